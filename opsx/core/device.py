@@ -1,0 +1,113 @@
+"""What a backend provides: devices, their capabilities, and their memory."""
+
+import threading
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+from numpy.typing import NDArray
+
+from opsx.core.dtypes import DTYPES, FLOAT64, DType
+from opsx.core.spec import TensorSpec
+
+Kind: TypeAlias = Literal["gpu", "accelerator", "cpu"]
+Buffer: TypeAlias = Any
+"""A backend's own handle to device memory."""
+
+
+@dataclass(frozen=True)
+class Capabilities:
+    """What a device can do. The defaults are the least that OpenGL ES 3.1 guarantees."""
+
+    dtypes: frozenset[DType] = frozenset(DTYPES) - {FLOAT64}
+    max_buffer_bytes: int = 2**27
+    max_buffers: int = 4
+    """Buffers that one kernel can use."""
+    max_threads: int = 128
+    """Invocations in one group."""
+    max_groups: int = 65_535
+    """Groups in one dispatch. Larger launches are split."""
+    shared_bytes: int = 16_384
+    max_loop_iterations: int = 2**31 - 1
+    """Iterations of one invocation, counted over all of its loops."""
+    memory_bytes: int = 2**30
+    compute_units: int = 1
+    schedule: Literal["gpu", "cpu"] = "gpu"
+    """The shape of kernels: many threads that share memory, or few with wide vectors."""
+    vector_bytes: int = 16
+    """The widest load or store that is efficient."""
+    lockstep: int = 32
+    """Invocations that run as one; a smaller group wastes the rest."""
+    features: frozenset[str] = frozenset()
+    """Optional instructions: "exact_division" (correctly rounded float32) and "fma" (fused)."""
+
+    def refusal(self, *specs: TensorSpec) -> str | None:
+        """Return why the device cannot hold one of these tensors, if it cannot."""
+        for spec in specs:
+            if spec.dtype not in self.dtypes:
+                return f'it has no {spec.dtype}. Use astype(x, "float32"), or another device.'
+            if spec.nbytes > self.max_buffer_bytes:
+                return (
+                    f"a tensor is larger than its largest buffer, {self.max_buffer_bytes:,} bytes. "
+                    "Split the batch, or use another device."
+                )
+        return None
+
+
+@dataclass(frozen=True)
+class Unavailable:
+    """A backend, device or plugin that cannot be used, with the reason and the cure."""
+
+    name: str
+    reason: str
+
+
+class Device(ABC):
+    """A place where tensors live and operators run, with one in-order queue.
+
+    The runtime calls the methods below only inside `with device.lock`. They raise `DeviceError`
+    when the driver fails, and never leave stale data instead.
+    """
+
+    def __init__(
+        self, backend: str, number: int, name: str, kind: Kind, capabilities: Capabilities
+    ) -> None:
+        self.id = f"{backend}:{number}"
+        self.backend, self.name, self.kind = backend, name, kind
+        self.capabilities = capabilities
+        self.lock: Any = threading.RLock()
+        """A re-entrant context manager. A backend may replace it to make its context current."""
+
+    def __repr__(self) -> str:
+        return f"<opsx device {self.id}: {self.name} ({self.kind})>"
+
+    def __str__(self) -> str:
+        return self.id
+
+    @abstractmethod
+    def allocate(self, nbytes: int) -> Buffer:
+        """Return a new buffer, or raise `OutOfMemoryError`. `nbytes` is a multiple of 256."""
+
+    @abstractmethod
+    def release(self, buffer: Buffer) -> None:
+        """Free a buffer once the queued work has finished with it."""
+
+    @abstractmethod
+    def write(self, buffer: Buffer, array: NDArray[Any]) -> None:
+        """Copy a flat, non-empty uint8 array to the start of `buffer`, and be done with it."""
+
+    @abstractmethod
+    def read(self, buffer: Buffer, array: NDArray[Any]) -> None:
+        """Wait for the queued work, then fill a flat, non-empty uint8 array from `buffer`."""
+
+    @abstractmethod
+    def synchronize(self) -> None:
+        """Wait for the queued work."""
+
+    def share(self, array: NDArray[Any]) -> Buffer | None:
+        """Return a buffer that is the memory of a flat uint8 array, if the device can use it."""
+        return None
+
+    def view(self, buffer: Buffer) -> NDArray[Any] | None:
+        """Return the memory of `buffer` as a flat uint8 array, if the host can use it."""
+        return None

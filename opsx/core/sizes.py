@@ -1,0 +1,206 @@
+"""Sizes that may change from call to call.
+
+A `Size` behaves as the integer that it has in the call being traced, and records how it was
+computed and every decision that was taken on it. What the trace produced is valid for any other
+call in which those decisions come out the same. Code therefore treats sizes as plain integers.
+Whatever needs a real `int` (`range`, `int`, hashing, NumPy) pins the size to its present value,
+which is always right but compiles again for each new one.
+"""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any, cast
+
+import numpy as np
+
+Function = Callable[[Any, Any], Any]
+
+
+class SizeTable:
+    """The sizes of one trace: its inputs, then a straight-line program with guards."""
+
+    def __init__(self) -> None:
+        self._values: list[Any] = []
+        self._inputs: list[int] = []
+        self._program: list[tuple[int, Function, int, int]] = []
+        self._guards: dict[int, Any] = {}
+        self._slots: dict[Any, int] = {}
+
+    def input(self, value: int) -> int:
+        """Declare the next input, which is `value` in this trace."""
+        self._inputs.append(len(self._values))
+        self._values.append(value)
+        return cast(int, Size(self, self._inputs[-1], value))
+
+    def evaluate(self, inputs: Sequence[int]) -> list[int] | None:
+        """Return the value of every slot for other inputs, or None if a guard fails."""
+        values, guards = self._values.copy(), self._guards
+        for slot, value in zip(self._inputs, inputs, strict=True):
+            values[slot] = value
+        for slot, function, left, right in self._program:
+            try:
+                value = values[slot] = function(values[left], values[right])
+            except ZeroDivisionError:
+                return None
+            if guards.get(slot, value) != value:
+                return None
+        return values
+
+    def compute(self, function: Function, left: Any, right: Any) -> "Size":
+        key = (function, self._slot(left), self._slot(right))
+        if key not in self._slots:
+            self._values.append(function(hint(left), hint(right)))
+            self._slots[key] = len(self._values) - 1
+            self._program.append((self._slots[key], *key))
+        return Size(self, self._slots[key], self._values[self._slots[key]])
+
+    def decide(self, function: Function, left: Any, right: Any) -> bool:
+        outcome = self.compute(function, left, right)
+        self._guards[outcome.slot] = outcome.value
+        return bool(outcome.value)
+
+    def _slot(self, operand: Any) -> int:
+        if isinstance(operand, Size):
+            return operand.slot
+        if operand not in self._slots:
+            self._slots[operand] = len(self._values)
+            self._values.append(operand)
+        return self._slots[operand]
+
+
+def _arithmetic(function: Function, *, swap: bool = False, identity: int | None = None) -> Any:
+    def method(self: "Size", other: Any) -> Any:
+        if isinstance(other, np.generic):
+            other = other.item()
+        if isinstance(other, int):
+            if other == identity:
+                return self
+            if other == 0 and function is operator.mul:
+                return 0
+        elif isinstance(other, float):
+            return function(*((other, int(self)) if swap else (int(self), other)))
+        elif not isinstance(other, Size):
+            return NotImplemented
+        return self.table.compute(function, *((other, self) if swap else (self, other)))
+
+    return method
+
+
+def _comparison(function: Function) -> Any:
+    def method(self: "Size", other: Any) -> Any:
+        if isinstance(other, Size | int | float | np.number):
+            return self.table.decide(function, self, other)
+        return NotImplemented
+
+    return method
+
+
+class Size:
+    """An integer of a trace that may differ in later calls."""
+
+    __slots__ = ("slot", "table", "value")
+
+    def __init__(self, table: SizeTable, slot: int, value: int) -> None:
+        self.table, self.slot, self.value = table, slot, value
+
+    __add__ = __radd__ = _arithmetic(operator.add, identity=0)
+    __mul__ = __rmul__ = _arithmetic(operator.mul, identity=1)
+    __sub__ = _arithmetic(operator.sub, identity=0)
+    __rsub__ = _arithmetic(operator.sub, swap=True)
+    __floordiv__ = _arithmetic(operator.floordiv, identity=1)
+    __rfloordiv__ = _arithmetic(operator.floordiv, swap=True)
+    __mod__ = _arithmetic(operator.mod)
+    __rmod__ = _arithmetic(operator.mod, swap=True)
+    __eq__ = _comparison(operator.eq)
+    __ne__ = _comparison(operator.ne)
+    __lt__ = _comparison(operator.lt)
+    __le__ = _comparison(operator.le)
+    __gt__ = _comparison(operator.gt)
+    __ge__ = _comparison(operator.ge)
+
+    def __neg__(self) -> Any:
+        return 0 - self
+
+    def __abs__(self) -> Any:
+        return -self if self < 0 else self
+
+    def __bool__(self) -> bool:
+        return bool(self != 0)
+
+    def __index__(self) -> int:
+        self.table.decide(operator.eq, self, self.value)
+        return self.value
+
+    def __hash__(self) -> int:
+        return hash(int(self))
+
+    def __truediv__(self, other: Any) -> Any:
+        return int(self) / other
+
+    def __rtruediv__(self, other: Any) -> Any:
+        return other / int(self)
+
+    def __pow__(self, other: Any) -> Any:
+        return int(self) ** other
+
+    def __repr__(self) -> str:
+        return repr(self.value)
+
+    def __format__(self, style: str) -> str:
+        return format(self.value, style)
+
+
+def varies(item: Any) -> bool:
+    """Tell whether `item` is a `Size`, or a tuple that holds one."""
+    return any(map(varies, item)) if isinstance(item, tuple) else isinstance(item, Size)
+
+
+def hint(size: Any) -> Any:
+    """Return the present value of `size` without a guard. It must not affect a result."""
+    return size.value if isinstance(size, Size) else size
+
+
+def pin(item: Any) -> Any:
+    """Replace each `Size` in `item` by its present value, to which the trace is then bound."""
+    if type(item) is tuple:
+        return tuple(map(pin, item))
+    return int(item) if isinstance(item, Size) else item
+
+
+def resolve(item: Any, values: Sequence[int]) -> Any:
+    """Replace each `Size` in `item` by its value in the result of `SizeTable.evaluate`."""
+    if type(item) is tuple:
+        return tuple(resolve(part, values) for part in item)
+    return values[item.slot] if isinstance(item, Size) else item
+
+
+def identity(item: Any) -> Any:
+    """Return a hashable stand-in for `item` that pins none of its sizes."""
+    if type(item) is tuple:
+        return tuple(map(identity, item))
+    return (Size, item.slot) if isinstance(item, Size) else item
+
+
+def derive(function: Function, left: int, right: int = 0) -> int:
+    """Apply an integer function, such as `min`, without taking a decision on its arguments.
+
+    `function` is part of the result's identity, so it should not be a fresh lambda.
+    """
+    for operand in (left, right):
+        if isinstance(operand, Size):
+            return cast(int, operand.table.compute(function, left, right))
+    return cast(int, function(left, right))
+
+
+def holds(function: Function, left: int, right: int) -> bool:
+    """Test a condition that only enables a shortcut, so that a no needs no guard."""
+    if not function(hint(left), hint(right)):
+        return False
+    for operand in (left, right):
+        if isinstance(operand, Size):
+            return operand.table.decide(function, left, right)
+    return True
+
+
+def ceil_div(dividend: int, divisor: int) -> int:
+    return (dividend + (divisor - 1)) // divisor

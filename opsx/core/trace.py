@@ -1,0 +1,101 @@
+"""The state of a running trace, and the places where traced code needs the host."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from numpy.typing import NDArray
+
+from opsx.core.dtypes import as_array
+from opsx.core.errors import TraceError
+from opsx.core.graph import Value, constant
+from opsx.core.operators import ArrayBase
+from opsx.core.sizes import Size, SizeTable
+
+if TYPE_CHECKING:
+    from opsx.core.op import Op
+
+
+class NeedsDataError(TraceError):
+    """The trace cannot go on without reading a tensor. A model is cut in two there."""
+
+
+@dataclass
+class Trace:
+    evaluate: Callable[[Value], NDArray[Any]]
+    """Computes a `known` value on the host."""
+    sizes: SizeTable = field(default_factory=SizeTable)
+    out: Value | None = None
+    """What the caller's `out=` holds before the call. Using it must set `reads_out`."""
+    reads_out: bool = False
+    copies_constants: bool = False
+    """Whether captured arrays are copied, because their owner may change them later."""
+    guesses_sizes: bool = False
+    """Whether `read_size` answers with its bound, for a trace that is only validated."""
+    guessed: bool = False
+    running: list["Op[..., Any]"] = field(default_factory=list)
+    captured: dict[int, tuple[Any, Value]] = field(default_factory=dict)
+
+    def capture(self, item: Any) -> Value:
+        """Return `item` as a value: a constant, unless it is one already."""
+        if isinstance(item, Value):
+            return item
+        if not getattr(item, "shape", ()) and not isinstance(item, ArrayBase):
+            copies = self.copies_constants and hasattr(item, "__setitem__")
+            return constant(as_array(item).copy() if copies else item)
+        if id(item) not in self.captured:
+            array = as_array(item)
+            # Keeping `item` keeps its id from being reused.
+            self.captured[id(item)] = (
+                item,
+                constant(array.copy() if self.copies_constants else array),
+            )
+        return self.captured[id(item)][1]
+
+
+ACTIVE: ContextVar[Trace | None] = ContextVar("opsx_trace", default=None)
+
+
+@contextmanager
+def tracing(trace: Trace | None) -> Iterator[None]:
+    """Make operator calls add nodes to `trace` instead of running."""
+    token = ACTIVE.set(trace)
+    try:
+        yield
+    finally:
+        ACTIVE.reset(token)
+
+
+def active() -> Trace:
+    trace = ACTIVE.get()
+    if trace is None:
+        raise TraceError("a traced value was used after its function had returned.")
+    return trace
+
+
+def read(array: Any) -> NDArray[Any]:
+    """Return the contents of an array, a tensor, or a traced value that constants decide."""
+    if not isinstance(array, Value):
+        return as_array(array)
+    if not array.known:
+        raise NeedsDataError(
+            f"the host needs the contents of a traced {array.spec}, which do not exist until it "
+            "runs. Pass a constant, or do this outside the function."
+        )
+    return active().evaluate(array)
+
+
+def read_size(count: Any, at_most: int) -> int:
+    """Return the integer in `count`, as the size of a result that depends on the data."""
+    if not isinstance(count, Value) or count.known:
+        return int(read(count).item())
+    trace = active()
+    if not trace.guesses_sizes:
+        raise NeedsDataError(
+            "the size of the result depends on the data, so it cannot be traced. "
+            "Call it outside the function."
+        )
+    trace.guessed = True
+    return trace.sizes.input(at_most.value if isinstance(at_most, Size) else at_most)
