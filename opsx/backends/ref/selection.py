@@ -1,0 +1,13 @@
+import numpy as np
+
+from opsx.backends.ref.numerics import Data, saturate
+from opsx.core.dtypes import DType
+from opsx.ops import selection
+from opsx.plugin import Reference, reference
+
+where = Reference(selection.where, np.where)
+
+
+@reference(selection.astype)
+def astype(x: Data, dtype: DType) -> Data:
+    return saturate(x, dtype) if x.dtype.kind == "f" and dtype.kind in "iu" else x.astype(dtype)

@@ -1,0 +1,26 @@
+import numpy as np
+
+from opsx.backends.ref.numerics import Data
+from opsx.core.spec import Shape
+from opsx.ops import views
+from opsx.plugin import Reference, reference
+
+VIEWS = [
+    Reference(views.reshape, lambda x, shape: x.reshape(shape)),
+    Reference(views.transpose, np.transpose),
+    Reference(views.broadcast_to, np.broadcast_to),
+    Reference(views._copy, lambda x: x),
+]
+
+
+@reference(views._region)
+def region(x: Data, starts: Shape, shape: Shape, steps: Shape) -> Data:
+    spaced = x[tuple(slice(start, None, step) for start, step in zip(starts, steps, strict=True))]
+    return spaced[tuple(map(slice, shape))]
+
+
+@reference(views._paste)
+def paste(x: Data, part: Data, starts: Shape) -> Data:
+    result = x.copy()
+    result[tuple(slice(a, a + n) for a, n in zip(starts, part.shape, strict=True))] = part
+    return result
