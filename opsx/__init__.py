@@ -1,0 +1,43 @@
+"""Neural-network operators and models on any OpenCL or OpenGL ES device."""
+
+from opsx.core.device import Capabilities as Capabilities, Device as Device
+from opsx.core.errors import (
+    ArgumentError as ArgumentError,
+    AxisError as AxisError,
+    BoundsError as BoundsError,
+    DeviceError as DeviceError,
+    DTypeError as DTypeError,
+    Error as Error,
+    FallbackWarning as FallbackWarning,
+    ModelError as ModelError,
+    OutOfMemoryError as OutOfMemoryError,
+    TraceError as TraceError,
+    UnsupportedError as UnsupportedError,
+)
+from opsx.core.op import Op as Op
+from opsx.core.operators import OPERATORS as _OPERATORS
+from opsx.core.spec import Quantization as Quantization, Status as Status, TensorSpec as TensorSpec
+from opsx.loading import load as load
+from opsx.ops.activations import *
+from opsx.ops.arithmetic import *
+from opsx.ops.encoding import *
+from opsx.ops.quantization import *
+from opsx.ops.random import *
+from opsx.ops.reductions import *
+from opsx.ops.selection import *
+from opsx.ops.transcendental import *
+from opsx.ops.views import *
+from opsx.runtime.devices import (
+    devices as devices,
+    prefer as prefer,
+    synchronize as synchronize,
+    unavailable as unavailable,
+)
+from opsx.runtime.explain import explain as explain
+from opsx.runtime.model import Model as Model
+from opsx.runtime.plan import Plan as Plan, configure as configure, validate as validate
+from opsx.runtime.tensor import Tensor as Tensor, asarray as asarray
+
+__version__ = "0.1.0"
+
+_OPERATORS.update({name: item for name, item in globals().items() if isinstance(item, Op)})

@@ -1,0 +1,1 @@
+"""Readers of model files. Each gives a `Recipe`, and knows no backend."""

@@ -1,0 +1,68 @@
+"""What a backend must add to `Device` to run the kernels that opsx generates."""
+
+from abc import abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from opsx.core.device import Device
+from opsx.core.errors import DeviceError
+
+if TYPE_CHECKING:
+    from opsx.kernels.dialect import Dialect
+
+Launch: TypeAlias = Callable[[list[Any]], None]
+"""Enqueues a kernel, taking its arguments from a run's table. It is called under the lock."""
+
+
+@dataclass(frozen=True)
+class Parameter:
+    """A kernel's parameter: a buffer, or a number of one or two 32-bit words."""
+
+    name: str
+    kind: Literal["buffer", "number"]
+    words: int = 1
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A kernel in a device's own language. Its name is made from its source.
+
+    It runs as a row of groups of `threads` invocations. Its first parameter is the number of the
+    dispatch's first group, so that a long launch can be split. The other numbers follow, and then
+    the buffers.
+    """
+
+    name: str
+    source: str
+    threads: int
+    parameters: tuple[Parameter, ...]
+
+
+class KernelLimitError(DeviceError):
+    """A compiled kernel cannot run with as many threads as it was written for."""
+
+
+class KernelDevice(Device):
+    """A device that compiles and runs kernels, and so gets every lowering."""
+
+    dialect: "Dialect"
+
+    @abstractmethod
+    def build(self, kernels: Sequence[Kernel]) -> list[Any]:
+        """Compile the kernels, together if that is quicker, and return a program for each.
+
+        A program is freed by being dropped, on any thread. Raise `KernelLimitError` to have the
+        kernels written again for smaller groups.
+        """
+
+    @abstractmethod
+    def prepare(
+        self, program: Any, kernel: Kernel, groups: int, arguments: Sequence[bytes | int]
+    ) -> Launch:
+        """Return a launch of `groups` groups, no more than `capabilities.max_groups`.
+
+        There is an argument for each parameter: the bytes of a number that is fixed, or the place
+        in the table at which each launch finds its buffer or the bytes of its number. A launch
+        sees all that earlier ones wrote.
+        """

@@ -1,0 +1,1 @@
+"""How any device computes each primitive: one module per family of operators."""

@@ -1,0 +1,1 @@
+"""Schedules: how a device divides a kind of work among its threads."""

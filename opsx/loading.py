@@ -1,0 +1,37 @@
+"""Opening a model file."""
+
+import os
+from pathlib import Path
+
+from opsx.core.device import Device
+from opsx.core.errors import ModelError
+from opsx.runtime import devices
+from opsx.runtime.model import Model
+
+
+def load(
+    model: str | os.PathLike[str] | bytes,
+    *,
+    device: str | Device | None = None,
+    fallback: bool | None = None,
+) -> Model:
+    """Load an ONNX model from a path or from bytes.
+
+    `device` and `fallback` default to those of `prefer`.
+    """
+    preference = devices.preference()
+    if device is not None:
+        preference = preference.led_by(devices.registry().find(device))
+    if fallback is not None:
+        preference = preference._replace(fallback=fallback)
+    if isinstance(model, bytes | bytearray | memoryview):
+        content, folder = bytes(model), None
+    else:
+        try:
+            content, folder = Path(model).read_bytes(), Path(model).parent
+        except OSError as error:
+            raise ModelError(f"cannot read {os.fspath(model)!r}: {error.strerror}.") from error
+
+    from opsx.frontends import onnx
+
+    return Model(onnx.read(content, folder), preference)

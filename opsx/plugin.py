@@ -1,0 +1,46 @@
+"""All that a plugin needs. The built-in backends use nothing else."""
+
+from opsx.core.device import Buffer, Capabilities, Device, Unavailable
+from opsx.core.errors import DeviceError, OutOfMemoryError
+from opsx.core.implementation import Implementation, Reference, Routine, reference
+from opsx.core.op import Array, Number, Op, Operand, Operands, op, primitive
+from opsx.core.spec import Signature, Status
+from opsx.kernels.driver import Kernel, KernelDevice, KernelLimitError, Launch, Parameter
+from opsx.kernels.lowering import Lowering, Rewrite, lowering
+from opsx.runtime.discovery import implementations_in
+from opsx.runtime.hookspecs import API_VERSION, hookimpl
+from opsx.runtime.programs import build_together
+
+__all__ = [
+    "API_VERSION",
+    "Array",
+    "Buffer",
+    "Capabilities",
+    "Device",
+    "DeviceError",
+    "Implementation",
+    "Kernel",
+    "KernelDevice",
+    "KernelLimitError",
+    "Launch",
+    "Lowering",
+    "Number",
+    "Op",
+    "Operand",
+    "Operands",
+    "OutOfMemoryError",
+    "Parameter",
+    "Reference",
+    "Rewrite",
+    "Routine",
+    "Signature",
+    "Status",
+    "Unavailable",
+    "build_together",
+    "hookimpl",
+    "implementations_in",
+    "lowering",
+    "op",
+    "primitive",
+    "reference",
+]

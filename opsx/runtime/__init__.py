@@ -1,0 +1,1 @@
+"""Dispatch, planning and execution: all that lies between a call and a launch."""

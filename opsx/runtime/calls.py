@@ -1,0 +1,246 @@
+"""One call of an operator, from its arguments to its results, when no cache knows it yet."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from opsx.core import sizes
+from opsx.core.device import Device
+from opsx.core.dtypes import BOOL, as_dtype
+from opsx.core.errors import ArgumentError, DTypeError, UnsupportedError
+from opsx.core.graph import Graph, Value, nodes_between, numbers_in_order
+from opsx.core.op import Op, Role
+from opsx.core.spec import MAX_RANK, Shape, TensorSpec
+from opsx.core.trace import Trace
+from opsx.ops.views import _copy, _paste, _region
+from opsx.runtime import devices
+from opsx.runtime.arguments import describe, map_inputs, named_axes
+from opsx.runtime.executable import Executable
+from opsx.runtime.planner import Feed, Planner, Request, Traced
+from opsx.runtime.steps import KernelStep
+from opsx.runtime.tensor import Tensor, upload
+
+_PLANNER = Planner()
+
+
+@dataclass(frozen=True)
+class Note:
+    """What a trace tells the code that runs it."""
+
+    several: bool
+    overwrites: bool
+
+
+@dataclass
+class Call:
+    """An operator and its normalised arguments."""
+
+    op: Op[..., Any]
+    arguments: Mapping[str, Any]
+    preference: devices.Preference
+    device: Device | None = None
+    out: Any = None
+    window: Any = None
+    varying: Mapping[str, Sequence[frozenset[int]]] | None = None
+    """For a plan, the axes of each input that may vary. Without it, all of an array's do."""
+    home: Device | None = None
+    outs: tuple[Any, ...] = field(init=False)
+
+    def __post_init__(self) -> None:
+        self.inputs = self.op.inputs(self.arguments)
+        self.outs = self.out if isinstance(self.out, tuple) else (self.out,)
+        for item in (*self.inputs, *self.outs):
+            if len(getattr(item, "shape", ())) > MAX_RANK:
+                raise ArgumentError(f"the shape {item.shape} has more than {MAX_RANK} axes.")
+        places = {item.device: None for item in self.inputs if isinstance(item, Tensor)}
+        has_arrays = any(isinstance(item, np.ndarray) for item in self.inputs)
+        self.gives_tensors = bool(places) or not (
+            has_arrays
+            or any(isinstance(out, np.ndarray) for out in self.outs)
+            or (self.device is None and self.out is None)
+        )
+        for out in self.outs:
+            self._check_kind(out)
+            if isinstance(out, Tensor):
+                places[out.device] = None
+        if len(places) > 1:
+            names = " and ".join(map(str, places))
+            raise ArgumentError(f"the tensors are on {names}. Move them together with to_device.")
+        for place in places:
+            if self.home not in (None, place):
+                raise ArgumentError(f"this plan is for {self.home}, but a tensor is on {place}.")
+            self.home = place
+        if self.window is not None and self.outs[0] is None:
+            raise ArgumentError("window= needs out=, which holds the rest of the result.")
+
+    def _check_kind(self, out: Any) -> None:
+        if out is None or isinstance(out, TensorSpec):
+            return
+        if not isinstance(out, Tensor if self.gives_tensors else np.ndarray):
+            wanted = "a Tensor" if self.gives_tensors else "a NumPy array"
+            raise DTypeError(f"out must be {wanted}, like the result, not {type(out).__name__}.")
+        if isinstance(out, np.ndarray) and not out.flags.writeable:
+            raise ArgumentError("out is read-only.")
+
+    def fix_sizes(self) -> None:
+        """Let only the dimensions that are names vary."""
+        self.varying = {
+            name: [named_axes(x) for x in (item if role is Role.OPERANDS else [item])]
+            for name, role in self.op.roles.items()
+            if role is not Role.ATTRIBUTE and (item := self.arguments[name]) is not None
+        }
+
+    def check_numbers(self, traced: Traced) -> None:
+        """Raise what a run would raise for this call's numbers."""
+        numbers = {
+            value: item.item() if isinstance(item, np.generic) else item
+            for value, item in zip(traced.graph.inputs, self.inputs, strict=False)
+            if value.on_host
+        }
+        for number in numbers_in_order(_sources(traced.graph.inputs, traced.graph.outputs)):
+            if number.formula:
+                numbers[number] = number.formula[0](*(numbers[x] for x in number.formula[1]))
+            numbers.setdefault(number, sizes.hint(number.data))
+
+    def request(self) -> Request:
+        feeds = []
+        for name, role in self.op.roles.items():
+            item = self.arguments[name]
+            if role is not Role.ATTRIBUTE and item is not None:
+                items = item if role is Role.OPERANDS else [item]
+                axes = self.varying.get(name) if self.varying else None
+                feeds += [describe(x, axes[at] if axes else None) for at, x in enumerate(items)]
+        if self.outs[0] is not None:
+            feeds.append(describe(self.outs[0]))
+        if self.window is not None:
+            # The window's corner and size pose as shapes, so that others need no new kernel.
+            for part in window_bounds(self.window, feeds[-1].shape):
+                feeds.append(Feed(part, BOOL, frozenset(range(len(part)))))
+        preference = self.preference.led_by(self.device or self.home)
+        whole = self.op.name if self.op.runs_whole else None
+        return Request(self._trace, feeds, preference, self.home, whole)
+
+    def _trace(self, trace: Trace, values: list[Value]) -> Traced:
+        inputs, extra = values[: len(self.inputs)], values[len(self.inputs) :]
+        trace.out = out = extra[0] if extra else None
+        remaining = iter(inputs)
+        result = self.op(**map_inputs(self.op, self.arguments, lambda _: next(remaining)))
+        results = list(result) if isinstance(result, tuple) else [result]
+        if len(self.outs) > len(results):
+            raise ArgumentError(f"out has {len(self.outs)} entries for {len(results)} results.")
+        if out is not None:
+            check_out(out, results[0])
+        if self.window is not None:
+            starts, shape = extra[1].shape, extra[2].shape
+            results[0] = _paste(out, _region(results[0], starts, shape), starts)
+        overwrites = self.window is not None or trace.reads_out
+        graph = Graph([*inputs, *extra[:overwrites]], results)
+        return Traced(
+            graph, Note(isinstance(result, tuple), overwrites), out if overwrites else None
+        )
+
+    def prepare(self) -> "Prepared":
+        shapes = map_inputs(self.op, self.arguments, lambda _: ...)
+        key = self.op, repr(shapes), self.outs[0] is None, len(self.outs), self.window is None
+        executable, note = _PLANNER.compile(key, self.request())
+        for out, layout in zip(self.outs, executable.outputs, strict=False):
+            if out is not None and not isinstance(out, TensorSpec):
+                check_out(out, layout)
+        home = executable.blueprint.home
+        for layout in executable.outputs:
+            if self.gives_tensors and self.home and layout.device is not home:
+                spec = TensorSpec(layout.shape, layout.dtype)
+                reason = home.capabilities.refusal(spec)
+                raise UnsupportedError(f"{home} cannot hold the result, {spec}: {reason}")
+        return Prepared(executable, note, self.gives_tensors)
+
+
+def _sources(inputs: Sequence[Value], outputs: Sequence[Value]) -> Iterator[Value]:
+    for node in nodes_between(inputs, outputs):
+        yield from node.inputs
+        yield from _sources(node.inputs, node.decomposition or ())
+
+
+def check_out(out: Any, result: Any) -> None:
+    if out.shape != result.shape or as_dtype(out.dtype) != result.dtype:
+        error = ArgumentError if out.shape != result.shape else DTypeError
+        raise error(
+            f"out must be {result.dtype} {result.shape}, like the result, "
+            f"not {out.dtype} {out.shape}."
+        )
+
+
+def window_bounds(window: Any, shape: Shape) -> tuple[Shape, Shape]:
+    """Return the corner and the size of the region that unit-step slices cut from `shape`."""
+    parts = list(window) if isinstance(window, tuple) else [window]
+    if sum(part is Ellipsis for part in parts) == 1:
+        at = next(at for at, part in enumerate(parts) if part is Ellipsis)
+        parts[at : at + 1] = [slice(None)] * (len(shape) + 1 - len(parts))
+    if len(parts) > len(shape):
+        raise ArgumentError(f"the window has {len(parts)} slices, but out has the shape {shape}.")
+    parts += [slice(None)] * (len(shape) - len(parts))
+    try:
+        spans = [range(size)[part] for part, size in zip(parts, shape, strict=True)]
+        if all(isinstance(span, range) and span.step == 1 for span in spans):
+            return tuple(span.start for span in spans), tuple(map(len, spans))
+    except (TypeError, ValueError, IndexError):
+        pass
+    raise ArgumentError(f"a window is slices with a step of 1, as in np.s_[0:4, :], not {window}.")
+
+
+class Prepared:
+    """An executable, and how a call's `out=` and results relate to it."""
+
+    def __init__(self, executable: Executable, note: Note, gives_tensors: bool) -> None:
+        self.executable, self.note, self.gives_tensors = executable, note, gives_tensors
+        self.plain = gives_tensors and not note.several
+        steps = executable.blueprint.steps
+        self._pointwise = (
+            len(steps) == 1 and isinstance(steps[0], KernelStep) and steps[0].call.pointwise
+        )
+        self.order: Sequence[int] | None = None
+        """Where each of the executable's feeds is among a call's, unless they are the same."""
+        self.defaults: list[Any] = []
+
+    def run(self, feeds: list[Any], out: Any = None) -> Any:
+        if self.order is not None:
+            feeds += self.defaults
+            feeds = [feeds[at] for at in self.order]
+        if out is None:
+            results: list[Any] = self.executable.run(feeds)
+            if not self.gives_tensors:
+                results = [result.numpy() for result in results]
+        else:
+            outs = [*out] if type(out) is tuple else [out]
+            outs += [None] * (len(self.executable.outputs) - len(outs))
+            results = (self._fill_tensors if self.gives_tensors else self._fill_arrays)(feeds, outs)
+        return tuple(results) if self.note.several else results[0]
+
+    def _fill_tensors(self, feeds: list[Any], outs: list[Any]) -> list[Any]:
+        if len(outs) > 1 and len({id(out) for out in outs if out is not None}) < sum(
+            out is not None for out in outs
+        ):
+            raise ArgumentError("out names one tensor twice.")
+        if not self._pointwise:
+            for out in outs:
+                for at, feed in enumerate(feeds):
+                    if feed is out:
+                        feeds[at] = _copy(feed)
+        if self.note.overwrites:
+            feeds.append(outs[0])
+        return self.executable.run(feeds, outs)
+
+    def _fill_arrays(self, feeds: list[Any], outs: list[Any]) -> list[Any]:
+        if outs[0] is not None and not outs[0].flags.writeable:
+            raise ArgumentError("out is read-only.")
+        targets: list[Tensor | None] = [None] * len(outs)
+        if self.note.overwrites:
+            targets[0] = upload(outs[0], self.executable.outputs[0])
+            feeds.append(targets[0])
+        results = self.executable.run(feeds, targets)
+        return [
+            result.numpy() if out is None else result.read_into(out)
+            for result, out in zip(results, outs, strict=True)
+        ]

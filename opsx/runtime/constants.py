@@ -1,0 +1,107 @@
+"""Constant folding: what follows from constants alone is computed once, on the host."""
+
+import weakref
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opsx.core import sizes
+from opsx.core.device import Device
+from opsx.core.errors import UnsupportedError
+from opsx.core.graph import Node, Value, nodes_between
+from opsx.core.implementation import Reference
+from opsx.runtime.devices import registry
+from opsx.runtime.tensor import Layout, Tensor, upload
+
+
+def _reference(node: Node) -> Reference | None:
+    found = registry().implementations(node.op, registry().find("ref"))
+    return next((item for item in found if isinstance(item, Reference)), None)
+
+
+def evaluate(value: Value, done: dict[Value, Any] | None = None) -> NDArray[Any]:
+    """Return the contents of a `known` value. The sizes that it depends on are pinned."""
+    done = {} if done is None else done
+    if value.on_host:
+        return np.asarray(_number(value), value.dtype)
+    if value.node is None:
+        return value.data  # type: ignore[no-any-return]
+    for node in nodes_between(done, [value]):
+        if node.decomposition is not None:
+            results = [evaluate(part, done) for part in node.decomposition]
+        elif reference := _reference(node):
+            arrays = [evaluate(source, done) for source in node.inputs]
+            results = reference.compute(node.signature(pinned=True), arrays)
+        else:
+            raise UnsupportedError(f"{node.op.name} has no reference to fold a constant with.")
+        done.update(zip(node.outputs, results, strict=True))
+    return done[value]  # type: ignore[no-any-return]
+
+
+def _number(value: Value) -> Any:
+    if value.formula is None:
+        return sizes.pin(value.data)
+    function, sources = value.formula
+    return function(*map(_number, sources))
+
+
+class Constant:
+    """A constant's identity across traces, and its copies on devices.
+
+    Two traces that derive the same thing from the same arrays get the same object, so the plans
+    of a model for different input sizes share their weights.
+    """
+
+    def __init__(self, source: Any) -> None:
+        self._source = source  # Keeps an array's address from being reused.
+        self._tensors: dict[Device, Tensor] = {}
+
+    @classmethod
+    def named(cls, key: Any, source: Any = None) -> "Constant":
+        return _LIVING.setdefault(key, cls(source))
+
+    def tensor(self, value: Value, device: Device) -> Tensor:
+        if device not in self._tensors:
+            array = evaluate(value)
+            layout = Layout(array.shape, array.dtype, device)
+            self._tensors[device] = upload(array, layout, share=True)
+        return self._tensors[device]
+
+
+_LIVING: weakref.WeakValueDictionary[Any, Constant] = weakref.WeakValueDictionary()
+
+
+class Folder:
+    """Decides which values of one graph are constants, without computing them."""
+
+    def __init__(self) -> None:
+        self.folded: dict[Value, Constant] = {}
+
+    def constant(self, value: Value) -> Constant | None:
+        if value not in self.folded and isinstance(array := value.data, np.ndarray):
+            key = array.__array_interface__["data"][0], array.shape, array.strides, array.dtype
+            self.folded[value] = Constant.named(key, array)
+        return self.folded.get(value)
+
+    def fold(self, node: Node, inputs: tuple[Value, ...]) -> bool:
+        """Fold a primitive whose inputs are constants, unless that would swell them."""
+        if not node.outputs[0].known:
+            return False
+        sources = [repr(x.data) if _is_literal(x) else self.constant(x) for x in inputs]
+        arrays = [x for x in inputs if not x.on_host]
+        output = node.outputs[0]
+        if not arrays or None in sources or not _reference(node):
+            return False
+        if sizes.varies((output.shape, *node.attributes.values())):
+            return False
+        if output.size > 16 * sum(x.size for x in arrays) + 4096:
+            return False
+        dtypes = tuple(x.dtype for x in inputs)
+        key = node.op, tuple(sources), dtypes, repr(tuple(node.attributes.values()))
+        self.folded[output] = Constant.named(key)
+        return True
+
+
+def _is_literal(value: Value) -> bool:
+    return isinstance(value.data, int | float)

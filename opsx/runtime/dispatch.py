@@ -1,0 +1,154 @@
+"""The path of a repeated call: a key, a look-up and a launch."""
+
+import os
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from opsx.core.errors import DTypeError, Error, UnsupportedError
+from opsx.core.op import Op, Role, blame
+from opsx.core.spec import TensorSpec
+from opsx.core.trace import NeedsDataError
+from opsx.runtime import devices
+from opsx.runtime.arguments import add_to_key, map_inputs, normalise
+from opsx.runtime.cache import Cache
+from opsx.runtime.calls import Call, Prepared
+from opsx.runtime.devices import PREFERENCE
+from opsx.runtime.tensor import Tensor, asarray
+
+_OPTIONS = ("out", "window", "device")
+
+
+class Dispatcher:
+    """Runs the calls of one operator, and remembers what each kind of call came to."""
+
+    def __init__(self, op: Op[..., Any], positional: Sequence[str] | None = None) -> None:
+        self.op = op
+        self._roles = op.roles
+        self._positional = [op.roles[name] for name in positional or op.roles]
+        self._takes_tensor = [role in (Role.ARRAY, Role.OPERAND) for role in self._positional]
+        self._prepared: Cache[tuple[Any, ...], Prepared] = Cache(1024)
+
+    def dispatch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
+        key: list[Any] = [PREFERENCE.get()]
+        feeds: list[Any] = []
+        plain, resident, out = len(args) <= len(self._positional), False, None
+        if plain:
+            for at, item in enumerate(args):
+                if type(item) is Tensor and self._takes_tensor[at]:
+                    key.append(item.layout.key)
+                    feeds.append(item)
+                    resident = True
+                elif not add_to_key(self._positional[at], item, key, feeds):
+                    plain = False
+        if kwargs:
+            out = kwargs.get("out")
+            plain = self._add_keywords(kwargs, key, feeds) and plain
+        if not resident:
+            key.append(os.environ.get("OPSX_DEVICE"))
+        try:
+            prepared = self._prepared.get(tuple(key)) if plain else None
+            if prepared is None:
+                return self._first_call(args, kwargs, tuple(key) if plain else None)
+            if prepared.plain and out is None and prepared.order is None:
+                return prepared.executable.run(feeds)[0]
+            return prepared.run(feeds, out)
+        except Error as error:
+            if not isinstance(error, UnsupportedError):
+                blame(error, self.op.name)
+            raise
+
+    def _add_keywords(self, kwargs: dict[str, Any], key: list[Any], feeds: list[Any]) -> bool:
+        for name, item in kwargs.items():
+            key.append(name)
+            if name == "out":
+                role = Role.OPERANDS if type(item) is tuple else Role.ARRAY
+                if not add_to_key(role, item, key, []):
+                    return False
+            elif name in _OPTIONS:
+                key.append(item if name == "device" and type(item) is str else _option_key(item))
+            elif not add_to_key(self._roles.get(name), item, key, feeds):
+                return False
+        return True
+
+    def call_for(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
+        given = {name: item for name, item in kwargs.items() if name not in _OPTIONS}
+        device = kwargs.get("device")
+        return Call(
+            self.op,
+            normalise(self.op, args, given),
+            devices.preference(),
+            None if device is None else devices.registry().find(device),
+            kwargs.get("out"),
+            kwargs.get("window"),
+        )
+
+    def names_of(self, args: Sequence[Any]) -> list[str]:
+        return list(self.op.roles)[: len(args)]
+
+    def _first_call(self, args: Sequence[Any], kwargs: Mapping[str, Any], key: Any) -> Any:
+        call = self.call_for(args, kwargs)
+        if any(isinstance(item, TensorSpec) for item in (*call.inputs, *call.outs)):
+            raise DTypeError("a TensorSpec has no contents. Pass an array, or use configure.")
+        try:
+            prepared = call.prepare()
+        except NeedsDataError:
+            if not self.op.runs_whole:
+                raise
+            return _run_by_parts(call)
+        feeds = [item.item() if isinstance(item, np.generic) else item for item in call.inputs]
+        result = prepared.run(feeds.copy(), call.out)
+        if key is not None:
+            self._learn_order(prepared, call, [*self.names_of(args), *kwargs], feeds)
+            self._prepared.put(key, prepared)
+        return result
+
+    def _learn_order(
+        self, prepared: Prepared, call: Call, given: list[str], feeds: list[Any]
+    ) -> None:
+        """Record how feeds in the order of this call, and the defaults, make up all the feeds."""
+        count = iter(range(len(feeds)))
+        places = map_inputs(self.op, call.arguments, lambda _: next(count))
+        spoken: list[int] = []
+        for name in given:
+            role = self._roles.get(name, Role.ATTRIBUTE)
+            if role is not Role.ATTRIBUTE and places[name] is not None:
+                spoken += places[name] if role is Role.OPERANDS else [places[name]]
+        if spoken != list(range(len(feeds))):
+            unspoken = [at for at in range(len(feeds)) if at not in spoken]
+            prepared.defaults = [feeds[at] for at in unspoken]
+            prepared.order = [(spoken + unspoken).index(at) for at in range(len(feeds))]
+
+
+def _option_key(item: Any) -> Any:
+    return item if isinstance(item, devices.Device) else repr(item)
+
+
+def _run_by_parts(call: Call) -> Any:
+    """Run a composite whose result's size depends on the data, one operator at a time."""
+    if call.out is not None:
+        raise UnsupportedError(f"{call.op.name} cannot take out=: its size depends on the data.")
+    request = call.request()
+    placement = request.place(*request.trace(guess_sizes=True))
+    device = placement.choices[0].device
+    devices.warn_of_fallback(device, placement.choices[0].refusals)
+
+    def move(item: Any) -> Any:
+        return asarray(item, device=device, copy=False) if hasattr(item, "dtype") else item
+
+    def finish(result: Tensor) -> Any:
+        if not call.gives_tensors:
+            return result.numpy()
+        return asarray(result, device=call.home or device, copy=False)
+
+    result = call.op.function(**map_inputs(call.op, call.arguments, move))
+    return tuple(map(finish, result)) if isinstance(result, tuple) else finish(result)
+
+
+def _start(op: Op[..., Any]) -> Any:
+    op.dispatcher = Dispatcher(op).dispatch
+    return op.dispatcher
+
+
+Op.start = _start

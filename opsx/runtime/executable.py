@@ -1,0 +1,187 @@
+"""A blueprint at one set of sizes, ready to run."""
+
+import contextlib
+import functools
+from collections.abc import Sequence
+from typing import Any
+
+from opsx.core import sizes
+from opsx.core.device import Device
+from opsx.core.graph import Value
+from opsx.runtime.blueprint import Blueprint
+from opsx.runtime.memory import Bin
+from opsx.runtime.numbers import Formula, Numbers, packer
+from opsx.runtime.scratch import share_buffers
+from opsx.runtime.steps import Action, CopyStep, KernelStep, Place
+from opsx.runtime.tensor import Fault, Layout, Tensor, empty, merge_faults, upload
+
+
+class Executable:
+    """Runs a blueprint's steps over a table that holds every buffer and number of the run.
+
+    The table starts with the feeds. Intermediate buffers come from the pool and go back to it
+    after each run, so a steady state allocates nothing and all plans share the same memory.
+    """
+
+    def __init__(self, blueprint: Blueprint, values: Sequence[int]) -> None:
+        self.blueprint, self._values = blueprint, values
+        self.inputs = [
+            None if place[0].on_host else self.layout(place) for place in blueprint.inputs
+        ]
+        self.outputs = [self.layout(place) for place in blueprint.outputs]
+        self._slots: dict[Any, int] = {}
+        self._table: list[Any] = []
+        for place in blueprint.inputs:
+            self._add(place[0] if place[0].on_host else place)
+        self._numbers = self._add_numbers()
+        for place, tensor in blueprint.constants.items():
+            self._add(place, tensor.buffer)
+        self._results = [(self._add(p), self.layout(p)) for p in blueprint.outputs]
+        self._status = [
+            (self._add(place), self.layout(place), tuple(messages))
+            for place, messages in blueprint.faults.items()
+        ]
+        self.scratch = self._add_scratch()
+        self._rest = self._table[len(self.inputs) :]
+        self._actions: list[Action] | None = None
+        devices = {step.device for step in blueprint.steps} | {
+            device for step in blueprint.steps for _, device in step.reads
+        }
+        # Holding two devices' locks at once could deadlock, so such a run locks step by step.
+        self._lock: Any = (
+            next(iter(devices)).lock if len(devices) == 1 else contextlib.nullcontext()
+        )
+        self._locks_each_step = len(devices) > 1
+
+    def size(self, item: Any) -> Any:
+        return sizes.resolve(item, self._values)
+
+    def layout(self, place: Place) -> Layout:
+        return Layout(self.size(place[0].shape), place[0].dtype, place[1])
+
+    def buffer(self, place: Place) -> int:
+        return self._slots[place]
+
+    def number(self, value: Value) -> int:
+        return self._slots[value]
+
+    def packed(self, value: Value) -> int:
+        return self._slots[value, bytes]
+
+    def _add(self, key: Any, content: Any = None) -> int:
+        self._slots[key] = len(self._table)
+        self._table.append(content)
+        return self._slots[key]
+
+    def _add_numbers(self) -> Numbers | None:
+        given, first = [at for at, layout in enumerate(self.inputs) if not layout], len(self._table)
+        formulas: list[Formula] = []
+        for number in self.blueprint.numbers:
+            if number.formula:
+                function, sources = number.formula
+                formulas.append((self._add(number), function, [*map(self.number, sources)]))
+            elif number not in self._slots:
+                self._add(number, self.size(number.data))
+        for step in self.blueprint.steps:
+            for item in step.call.arguments if isinstance(step, KernelStep) else ():
+                if isinstance(item, Value) and item.on_host and (item, bytes) not in self._slots:
+                    slot = self._add((item, bytes))
+                    formulas.append((slot, packer(item.dtype), [self.number(item)]))
+        return Numbers(given, formulas, first, len(self._table)) if formulas else None
+
+    def _add_scratch(self) -> list[tuple[int, Bin]]:
+        needs: dict[Device, dict[Place, tuple[int, int, int]]] = {}
+        for at, step in enumerate(self.blueprint.steps):
+            for place in (*step.reads, *step.writes):
+                if place not in self._slots:
+                    on_device = needs.setdefault(place[1], {})
+                    nbytes, first, _ = on_device.get(place) or (self.layout(place).nbytes, at, at)
+                    on_device[place] = nbytes, first, at
+        scratch = []
+        for on_device in needs.values():
+            for place, shared in share_buffers(on_device).items():
+                if shared not in self._slots:
+                    scratch.append((self._add(shared), self.layout(place).bin))
+                self._slots[place] = self._slots[shared]
+        return scratch
+
+    def ready(self) -> list[Action]:
+        """Compile and bind whatever is not yet."""
+        if self._actions is None:
+            actions: list[Action] = []
+            for step in self.blueprint.steps:
+                bound = step.bind(self)
+                if self._locks_each_step and not isinstance(step, CopyStep):
+                    bound = [functools.partial(_locked, step.device, action) for action in bound]
+                actions += bound
+            self._actions = actions
+        return self._actions
+
+    @property
+    def source(self) -> str:
+        """The source of its kernels, in the order of their first launch."""
+        steps = (step for step in self.blueprint.steps if isinstance(step, KernelStep))
+        return "\n".join(dict.fromkeys(step.call.kernel.source for step in steps))
+
+    def run(self, feeds: list[Any], outs: Sequence[Tensor | None] = ()) -> list[Tensor]:
+        """Enqueue the work and return the results: the tensors in `outs`, or else new ones.
+
+        A feed is a tensor, a NumPy array or a number, as the blueprint's input is.
+        """
+        table: list[Any] = []
+        faults: tuple[Fault, ...] = ()
+        uploaded = []
+        for feed in feeds:
+            if type(feed) is not Tensor:
+                layout = self.inputs[len(table)]
+                if layout is None:
+                    table.append(feed)
+                    continue
+                feed = upload(feed, layout, share=True)
+                uploaded.append(feed)
+            table.append(feed.buffer)
+            if feed.faults:
+                faults += feed.faults
+        table += self._rest
+        if self._numbers is not None:
+            self._numbers.fill(table)
+        results: list[Tensor] = []
+        for slot, layout in self._results:
+            result = outs[len(results)] if outs else None
+            if result is None:
+                bin = layout.bin
+                result = Tensor(layout, bin.take(), bin)
+            table[slot] = result.buffer
+            results.append(result)
+        if self._status:
+            faults += self._clear_status(table)
+        try:
+            for slot, bin in self.scratch:
+                table[slot] = bin.take()
+            actions = self._actions or self.ready()
+            with self._lock:
+                for action in actions:
+                    action(table)
+        finally:
+            for slot, bin in self.scratch:
+                if table[slot] is not None:
+                    bin.append(table[slot])
+        if faults or outs:
+            faults = merge_faults(faults) if faults else ()
+            for result in results:
+                result.faults = faults
+        return results
+
+    def _clear_status(self, table: list[Any]) -> tuple[Fault, ...]:
+        faults = []
+        for slot, layout, messages in self._status:
+            word = empty(layout)
+            word.write(0)
+            table[slot] = word.buffer
+            faults.append(Fault(word, messages))
+        return tuple(faults)
+
+
+def _locked(device: Device, action: Action, table: list[Any]) -> None:
+    with device.lock:
+        action(table)

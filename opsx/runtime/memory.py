@@ -1,0 +1,93 @@
+"""Pooled device memory."""
+
+import functools
+
+from opsx.core.device import Buffer, Device
+from opsx.core.errors import OutOfMemoryError
+
+_GRAIN = 256
+
+
+class Bin(list[Buffer]):
+    """The idle buffers of one size.
+
+    Giving one back is `append`, which needs neither the driver nor a lock, so a finaliser may do
+    it on any thread. The device's queue is in order, so the buffer can be reused at once.
+    """
+
+    def __init__(self, pool: "Pool", nbytes: int) -> None:
+        super().__init__()
+        self.pool, self.nbytes = pool, nbytes
+
+    def take(self) -> Buffer:
+        try:
+            return self.pop()
+        except IndexError:
+            return self.pool.allocate(self.nbytes)
+
+
+class Pool:
+    """A device's buffers, in sizes an eighth apart so that changing shapes can share them."""
+
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.allocated = 0
+        """The bytes that the device has given, in use or idle."""
+        self.limit: int | None = None
+        """The most that may be allocated, if that is less than the device has."""
+        self.idle_limit = min(device.capabilities.memory_bytes // 8, 2**31)
+        """Past this, idle buffers are released before a new one is allocated."""
+        self._bins: dict[int, Bin] = {}
+
+    def bin(self, nbytes: int) -> Bin:
+        step = max(_GRAIN, (1 << (nbytes - 1).bit_length()) // 16)
+        if nbytes + step > self.device.capabilities.max_buffer_bytes:
+            step = _GRAIN
+        rounded = max(-(-nbytes // step), 1) * step
+        found = self._bins.get(rounded)
+        return self._bins.setdefault(rounded, Bin(self, rounded)) if found is None else found
+
+    @property
+    def idle(self) -> int:
+        return sum(len(bin) * bin.nbytes for bin in list(self._bins.values()))
+
+    def allocate(self, nbytes: int) -> Buffer:
+        with self.device.lock:
+            if self.idle > self.idle_limit:
+                self.empty()
+            try:
+                return self._allocate(nbytes)
+            except OutOfMemoryError:
+                self.empty()
+                self.device.synchronize()
+            try:
+                return self._allocate(nbytes)
+            except OutOfMemoryError as error:
+                raise OutOfMemoryError(
+                    f"{self.device} has no room for {nbytes:,} bytes; tensors hold "
+                    f"{self.allocated:,} ({error})."
+                ) from None
+
+    def _allocate(self, nbytes: int) -> Buffer:
+        if self.limit is not None and self.allocated + nbytes > self.limit:
+            raise OutOfMemoryError(f"the pool's limit is {self.limit:,}")
+        buffer = self.device.allocate(nbytes)
+        self.allocated += nbytes
+        return buffer
+
+    def empty(self) -> None:
+        """Release every idle buffer."""
+        with self.device.lock:
+            for bin in list(self._bins.values()):
+                while True:
+                    try:
+                        buffer = bin.pop()
+                    except IndexError:
+                        break
+                    self.device.release(buffer)
+                    self.allocated -= bin.nbytes
+
+
+@functools.cache
+def pool(device: Device) -> Pool:
+    return Pool(device)

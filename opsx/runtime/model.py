@@ -1,0 +1,84 @@
+"""A loaded model."""
+
+from collections.abc import Mapping
+from types import MappingProxyType
+from typing import Any
+
+import numpy as np
+
+from opsx.core.device import Device
+from opsx.core.dtypes import as_array, default_dtype, fit
+from opsx.core.errors import ArgumentError, DTypeError, UnsupportedError
+from opsx.core.recipe import Recipe
+from opsx.core.spec import TensorSpec
+from opsx.runtime import devices
+from opsx.runtime.runner import Runner
+from opsx.runtime.tensor import Tensor, asarray
+
+
+class Model:
+    """A model on one device. `opsx.load` makes it.
+
+    It compiles at the first run. Other input sizes reuse the weights and, as a rule, the kernels.
+    """
+
+    def __init__(self, recipe: Recipe, preference: devices.Preference) -> None:
+        device, refusals = devices.choose("a model", preference, lambda _: None)
+        devices.warn_of_fallback(device, refusals)
+        self.device: Device = device
+        self.inputs: Mapping[str, Any] = MappingProxyType(dict(recipe.inputs))
+        """The spec of each input, in the file's order."""
+        self.outputs: Mapping[str, Any] = MappingProxyType(dict(recipe.outputs))
+        """The spec of each output, in the file's order."""
+        self.metadata = recipe.metadata
+        self._runner = Runner(recipe, preference, device)
+
+    def __repr__(self) -> str:
+        return f"<opsx model on {self.device}: {list(self.inputs)} -> {list(self.outputs)}>"
+
+    def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
+        """Return each output by name: as tensors if a tensor went in, or else as NumPy arrays."""
+        if not isinstance(feeds, Mapping):
+            raise DTypeError(f"run takes a dictionary with the keys {list(self.inputs)}.")
+        if feeds.keys() != self.inputs.keys():
+            problems = [f"{name!r} is missing" for name in self.inputs if name not in feeds]
+            problems += [f"{name!r} is no input" for name in feeds if name not in self.inputs]
+            raise ArgumentError(f"{', '.join(problems)}. The inputs are {list(self.inputs)}.")
+        inputs = [self._checked(name, feeds[name], spec) for name, spec in self.inputs.items()]
+        finish = self._as_tensor if any(type(item) is Tensor for item in inputs) else _as_numpy
+        names = (name for name, _ in self._runner.recipe.outputs)
+        return dict(zip(names, map(finish, self._runner(inputs)), strict=True))
+
+    def _checked(self, name: str, item: Any, spec: TensorSpec | None) -> Any:
+        if type(item) is Tensor:
+            if item.device is not self.device:
+                raise ArgumentError(
+                    f"input {name!r} is on {item.device}, but the model is on {self.device}."
+                )
+        elif spec and type(item) in (list, tuple, int, float, bool):
+            default_dtype(item)
+            item = fit(item, spec.dtype)
+        else:
+            item = as_array(item)
+        if spec is None or (item.shape == spec.shape and item.dtype == spec.dtype):
+            return item
+        fits = item.ndim == spec.ndim and all(
+            size == wanted or not isinstance(wanted, int)
+            for size, wanted in zip(item.shape, spec.shape, strict=True)
+        )
+        if fits and item.dtype == spec.dtype:
+            return item
+        problem = f"input {name!r} must be {spec}, but is {TensorSpec(item.shape, item.dtype)}."
+        raise DTypeError(f"{problem} Convert it with astype.") if fits else ArgumentError(problem)
+
+    def _as_tensor(self, item: Any) -> Tensor:
+        if type(item) is Tensor and item.device is self.device:
+            return item
+        array = _as_numpy(item)
+        if reason := self.device.capabilities.refusal(TensorSpec(array.shape, array.dtype)):
+            raise UnsupportedError(f"{self.device} cannot hold an output: {reason}")
+        return asarray(array, device=self.device)
+
+
+def _as_numpy(item: Any) -> Any:
+    return item.numpy() if type(item) is Tensor else np.array(item, np.int64)

@@ -1,0 +1,188 @@
+"""Validate, then configure: asking whether a call would run, and making it ready."""
+
+import inspect
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from opsx.core import sizes
+from opsx.core.device import Device
+from opsx.core.errors import ArgumentError, DTypeError, Error, UnsupportedError
+from opsx.core.graph import Value
+from opsx.core.op import Op, Role, blame
+from opsx.core.spec import Status, TensorSpec
+from opsx.core.trace import NeedsDataError
+from opsx.runtime import devices, programs
+from opsx.runtime.arguments import named_axes, normalise
+from opsx.runtime.calls import Call
+from opsx.runtime.dispatch import Dispatcher
+from opsx.runtime.planner import Traced
+
+
+def call_of(op: Op[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
+    """Return the call that `validate`, `configure` or `explain` is asked about."""
+    if not isinstance(op, Op):
+        raise DTypeError(f"expected an operator such as opsx.prelu, not {op!r}.")
+    # Numbers come only with each call, so they may be left out here.
+    missing = {
+        name: 0.0
+        for name, role in list(op.roles.items())[len(args) :]
+        if role is Role.NUMBER and op.parameters.parameters[name].default is inspect.Parameter.empty
+    }
+    return Dispatcher(op).call_for(args, {**missing, **kwargs})
+
+
+def output_specs(call: Call, traced: Traced) -> tuple[TensorSpec, ...]:
+    """Return the specs of the results. A size that an input named keeps its name."""
+    names = {}
+    for item, value in zip(call.inputs, traced.graph.inputs, strict=False):
+        for given, size in zip(getattr(item, "shape", ()), value.shape, strict=True):
+            names[sizes.identity(size)] = given
+
+    def spec(value: Value) -> TensorSpec:
+        shape = (names.get(sizes.identity(n)) if sizes.varies(n) else n for n in value.shape)
+        return TensorSpec(shape, value.dtype)
+
+    return tuple(map(spec, traced.graph.outputs))
+
+
+def validate(op: Op[..., Any], /, *args: Any, **kwargs: Any) -> Status:
+    """Tell whether a call would run, without compiling or allocating anything.
+
+    The arguments are the operator's, with a `TensorSpec` for any array. With `device=`, or with
+    tensors, the answer is for that device alone. A false status has a `reason`, and the `error`
+    if the arguments themselves are wrong.
+    """
+    outputs: tuple[TensorSpec, ...] = ()
+    try:
+        call = call_of(op, args, kwargs)
+        if call.device or call.home:
+            call.preference = devices.Preference(fallback=False)
+        call.fix_sizes()
+        request = call.request()
+        trace, traced = request.trace(guess_sizes=True)
+        call.check_numbers(traced)
+        outputs = output_specs(call, traced)
+        request.place(trace, traced)
+    except UnsupportedError as error:
+        return Status(str(error), outputs)
+    except Error as error:
+        blame(error, getattr(op, "name", "validate"))
+        return Status(str(error), error=error)
+    return Status(outputs=outputs)
+
+
+def configure(
+    op: Op[..., Any], /, *args: Any, fallback: bool | None = None, **kwargs: Any
+) -> "Plan":
+    """Compile a call once, and return the `Plan` that runs it.
+
+    The arguments are as for `validate`. Kernels are specialised on the dimensions that are
+    numbers; those that are names may differ from call to call. `fallback` overrides `prefer`'s.
+    """
+    try:
+        call = call_of(op, args, kwargs)
+        if fallback is not None:
+            call.preference = call.preference._replace(fallback=fallback)
+        return Plan(call)
+    except Error as error:
+        if not isinstance(error, UnsupportedError):
+            blame(error, getattr(op, "name", "configure"))
+        raise
+
+
+class Plan(Dispatcher):
+    """An operator that is ready on one device. Call it as the operator, less the attributes."""
+
+    def __init__(self, call: Call) -> None:
+        op = call.op
+        self._names = [name for name, role in op.roles.items() if role is not Role.ATTRIBUTE]
+        super().__init__(op, self._names)
+        call.fix_sizes()
+        call.home = call.home or call.device
+        self._configured = call
+        request = call.request()
+        trace, traced = request.trace(guess_sizes=True)
+        call.check_numbers(traced)
+        self.outputs = output_specs(call, traced)
+        self.source = ""
+        """The generated source of its kernels."""
+        try:
+            executable = call.prepare().executable
+        except NeedsDataError:
+            if not op.runs_whole:
+                raise
+            choices = request.place(trace, traced).choices
+            call.home = call.home or choices[0].device
+        else:
+            choices, self.source = executable.blueprint.choices, executable.source
+            call.home = executable.blueprint.home
+            if not programs.deferring():
+                executable.ready()
+        self.device: Device = choices[0].device if op.runs_whole else call.home
+        """The device that does the work."""
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.dispatch(args, kwargs)
+
+    def __repr__(self) -> str:
+        return f"<opsx plan of {self.op.name} on {self.device}>"
+
+    def names_of(self, args: Sequence[Any]) -> list[str]:
+        return self._names[: len(args)]
+
+    def call_for(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
+        configured = self._configured
+        given = dict(zip(self._names, args, strict=False))
+        wrong = [name for name in kwargs if name in given or name not in self._names]
+        if len(args) > len(given) or set(wrong) - {"out", "window"}:
+            raise DTypeError(
+                f"this plan takes {', '.join(self._names)}, out and window, each once. "
+                "Attributes and the device are given to configure."
+            )
+        given |= {name: item for name, item in kwargs.items() if name in self._names}
+        # A number that is left out is the one given to configure.
+        kept = {
+            name: item
+            for name, item in configured.arguments.items()
+            if self._roles[name] is Role.ATTRIBUTE or not _is_array(item)
+        }
+        arguments = normalise(self.op, (), kept | given)
+        for name in self._names:
+            arguments[name] = _match(name, arguments[name], configured.arguments[name])
+        options = kwargs.get("out"), kwargs.get("window"), configured.varying, configured.home
+        return Call(self.op, arguments, configured.preference, configured.device, *options)
+
+
+def _is_array(item: Any) -> bool:
+    return isinstance(item, list) or (hasattr(item, "shape") and not isinstance(item, np.generic))
+
+
+def _match(name: str, item: Any, wanted: Any) -> Any:
+    """Return an input of a plan, if it is like the one that the plan was configured for."""
+    if isinstance(wanted, list) and len(item) == len(wanted):
+        return [_match(name, *pair) for pair in zip(item, wanted, strict=True)]
+    if not _is_array(wanted) and not _is_array(item):
+        return item
+    if not isinstance(wanted, list) and item is not None and wanted is not None:
+        shape, wanted_shape = getattr(item, "shape", ()), getattr(wanted, "shape", ())
+        if shape == wanted_shape == () and not (_is_array(item) and _is_array(wanted)):
+            return item
+        free = named_axes(wanted) if wanted_shape else frozenset()
+        if len(shape) == len(wanted_shape) and all(
+            size == wanted_shape[axis] or axis in free for axis, size in enumerate(shape)
+        ):
+            if item.dtype == wanted.dtype:
+                return item
+            raise DTypeError(_mismatch(name, item, wanted))
+    raise ArgumentError(_mismatch(name, item, wanted))
+
+
+def _mismatch(name: str, item: Any, wanted: Any) -> str:
+    def show(x: Any) -> str:
+        if isinstance(x, list):
+            return f"{len(x)} arrays"
+        return str(TensorSpec(x.shape, x.dtype)) if _is_array(x) else repr(x)
+
+    return f"this plan was configured for {name} {show(wanted)}, but got {show(item)}."

@@ -1,0 +1,114 @@
+"""The one planner behind operator calls, plans and models: trace, place, generate, bind."""
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from opsx.core.device import Device
+from opsx.core.dtypes import DType
+from opsx.core.graph import Graph, Value
+from opsx.core.sizes import SizeTable
+from opsx.core.spec import Shape
+from opsx.core.trace import Trace, tracing
+from opsx.runtime import devices
+from opsx.runtime.blueprint import Blueprint
+from opsx.runtime.cache import Cache
+from opsx.runtime.constants import evaluate
+from opsx.runtime.executable import Executable
+from opsx.runtime.placement import Placement
+
+
+@dataclass(frozen=True)
+class Feed:
+    """An argument of a traced function, without its contents."""
+
+    shape: Shape
+    dtype: DType
+    varying: frozenset[int] = frozenset()
+    """The axes whose sizes reach kernels as arguments, so that others need no new kernels."""
+    on_host: bool = False
+    weak: bool = False
+
+    def _varies(self, axis: int) -> bool:
+        # Sizes 0 and 1 change what is computed, through emptiness and broadcasting.
+        return axis in self.varying and self.shape[axis] > 1
+
+    def pattern(self) -> Hashable:
+        shape = tuple(None if self._varies(axis) else n for axis, n in enumerate(self.shape))
+        return shape, self.dtype, self.on_host, self.weak
+
+    def sizes(self) -> list[int]:
+        return [size for axis, size in enumerate(self.shape) if self._varies(axis)]
+
+    def value(self, table: SizeTable) -> Value:
+        shape = (table.input(n) if self._varies(axis) else n for axis, n in enumerate(self.shape))
+        return Value(tuple(shape), self.dtype, on_host=self.on_host, weak=self.weak)
+
+
+@dataclass(frozen=True)
+class Traced:
+    """What a traced function gives the planner."""
+
+    graph: Graph
+    note: Any = None
+    """Anything that the caller wants back with the executable."""
+    overwrites: Value | None = None
+    """The input that is the old contents of the first output."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """A function to compile, for some feeds and devices."""
+
+    body: Callable[[Trace, list[Value]], Traced]
+    feeds: Sequence[Feed]
+    preference: devices.Preference
+    home: Device | None = None
+    """Where the feeds are and the results go, if that is settled."""
+    whole: str | None = None
+    """The name of the one operator that it is, if all of it must run on one device."""
+
+    def trace(self, *, guess_sizes: bool = False) -> tuple[Trace, Traced]:
+        trace = Trace(evaluate, guesses_sizes=guess_sizes)
+        with tracing(trace):
+            return trace, self.body(trace, [feed.value(trace.sizes) for feed in self.feeds])
+
+    def place(self, trace: Trace, traced: Traced) -> Placement:
+        placement = Placement(self.preference)
+        with tracing(trace):
+            placement.place_graph(traced.graph, self.whole)
+        return placement
+
+
+class Planner:
+    """Compiles requests, reusing a blueprint for all the sizes that its guards allow."""
+
+    def __init__(self) -> None:
+        self._variants: Cache[Hashable, list[tuple[SizeTable, Blueprint, Any]]] = Cache(512)
+
+    def compile(self, key: Hashable, request: Request) -> tuple[Executable, Any]:
+        """Return the executable and the trace's note. `key` names the request's body."""
+        patterns = tuple(feed.pattern() for feed in request.feeds)
+        key = key, patterns, request.preference, request.home
+        sizes = [size for feed in request.feeds for size in feed.sizes()]
+        variants = self._variants.get(key, [])
+        for table, blueprint, note in variants:
+            if (values := table.evaluate(sizes)) is not None:
+                return Executable(blueprint, values), note
+
+        trace, traced = request.trace()
+        placement = request.place(trace, traced)
+        for choice in placement.choices:
+            devices.warn_of_fallback(choice.device, choice.refusals)
+        home = request.home or _first_device(placement)
+        blueprint = Blueprint(placement, traced.graph.inputs, home, traced.overwrites)
+        self._variants.put(key, [(trace.sizes, blueprint, traced.note), *variants[:31]])
+        values = trace.sizes.evaluate(sizes)
+        assert values is not None
+        return Executable(blueprint, values), traced.note
+
+
+def _first_device(placement: Placement) -> Device:
+    if placement.placed:
+        return placement.placed[0].device
+    return devices.choose("a graph", placement.preference, lambda _: None)[0]

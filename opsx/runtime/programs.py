@@ -1,0 +1,75 @@
+"""Compiled kernels, shared by every plan that has the same source."""
+
+import functools
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from typing import Any
+
+from opsx.kernels.driver import Kernel, KernelDevice
+from opsx.runtime.cache import Cache
+
+
+class Program:
+    """A kernel of one device, which is compiled when it is first needed."""
+
+    def __init__(self, device: KernelDevice, kernel: Kernel) -> None:
+        self.device, self.kernel = device, kernel
+        self.result: Any = None
+
+    def compiled(self) -> Any:
+        if self.result is None:
+            _compile([self])
+        return self.result
+
+
+@functools.cache
+def _programs(device: KernelDevice) -> Cache[str, Program]:
+    return Cache(4096)
+
+
+def program(device: KernelDevice, kernel: Kernel) -> Program:
+    programs = _programs(device)
+    return programs.get(kernel.name) or programs.put(kernel.name, Program(device, kernel))
+
+
+_DEFERRED: ContextVar[list[Program] | None] = ContextVar("opsx_deferred", default=None)
+
+
+def deferring() -> bool:
+    return _DEFERRED.get() is not None
+
+
+def build(programs: Iterable[Program]) -> None:
+    """Compile the programs together: now, or at the end of `build_together`."""
+    deferred = _DEFERRED.get()
+    if deferred is None:
+        _compile(programs)
+    else:
+        deferred += programs
+
+
+@contextmanager
+def build_together() -> Iterator[None]:
+    """Compile all the plans that are configured inside as one program, on leaving.
+
+    A driver's cost per program can be ten times its cost per kernel.
+    """
+    token = _DEFERRED.set(deferred := [])
+    try:
+        yield
+    finally:
+        _DEFERRED.reset(token)
+    build(deferred)
+
+
+def _compile(programs: Iterable[Program]) -> None:
+    by_device: dict[KernelDevice, list[Program]] = {}
+    for each in dict.fromkeys(programs):
+        by_device.setdefault(each.device, []).append(each)
+    for device, group in by_device.items():
+        with device.lock:
+            if missing := [each for each in group if each.result is None]:
+                results = device.build([each.kernel for each in missing])
+                for each, result in zip(missing, results, strict=True):
+                    each.result = result
