@@ -20,7 +20,9 @@ from opsx.core.spec import Quantization as Quantization, Status as Status, Tenso
 from opsx.loading import load as load
 from opsx.ops.activations import *
 from opsx.ops.arithmetic import *
+from opsx.ops.convolution import *
 from opsx.ops.encoding import *
+from opsx.ops.linear import *
 from opsx.ops.quantization import *
 from opsx.ops.random import *
 from opsx.ops.reductions import *

@@ -1,0 +1,31 @@
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from opsx.backends.ref.linear import matmul
+from opsx.backends.ref.numerics import Data
+from opsx.core.dtypes import DType
+from opsx.ops import convolution
+from opsx.plugin import reference
+
+
+@reference(convolution._convolve)
+def convolve(
+    x: Data, weight: Data, windows: Sequence[Sequence[int]], groups: int, dtype: DType
+) -> Any:
+    axes = convolution.as_windows(windows)
+    lengths = [axis.count(n) for axis, n in zip(axes, x.shape[2:], strict=True)]
+    padded = np.pad(x, [(0, 0), (0, 0), *((axis.before, axis.after) for axis in axes)])
+    (outputs, channels), batch = weight.shape[:2], len(x)
+    total: Any = 0
+    for tap in np.ndindex(weight.shape[2:]):
+        seen = (
+            slice(t * axis.dilation, t * axis.dilation + (n - 1) * axis.stride + 1, axis.stride)
+            for t, axis, n in zip(tap, axes, lengths, strict=True)
+        )
+        columns = padded[:, :, *seen].reshape(batch, groups, channels, math.prod(lengths))
+        rows = weight[:, :, *tap].reshape(groups, outputs // groups, channels)
+        total += matmul.function(rows, columns, dtype)
+    return total.reshape(batch, outputs, *lengths)
