@@ -44,6 +44,8 @@ class Registry:
     def __init__(self) -> None:
         self.ops: dict[str, Op[..., Any]] = {}
         self.problems: list[Unavailable] = []
+        self.outside_modules: list[str] = []
+        """The modules of the plugins that are not built in and bring operators."""
         self._implementations: dict[Op[..., Any], list[Implementation]] = {}
         self._manager = pluggy.PluginManager("opsx")
         self._manager.add_hookspecs(hookspecs)
@@ -81,6 +83,8 @@ class Registry:
             self._report(name, error)
             return
         self.ops.update((op.name, op) for op in ops)
+        if ops and name not in _BUILT_IN:
+            self.outside_modules.append(plugin.__name__)
         for op, implementation in zip(targets, implementations, strict=True):
             rivals = [implementation, *self._implementations.get(op, [])]
             self._implementations[op] = sorted(rivals, key=lambda rival: -rival.priority)

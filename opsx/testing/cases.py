@@ -1,0 +1,117 @@
+"""Cases: samples in one dtype each, and the arrays that they are run on."""
+
+import functools
+import itertools
+import zlib
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from opsx.core.dtypes import DType, as_dtype
+from opsx.runtime.discovery import instances_in
+from opsx.runtime.registry import registry
+from opsx.testing.table import DTYPE, Input, Sample, Table
+from opsx.testing.tolerances import Tolerance
+from opsx.testing.values import draw
+
+Fill: TypeAlias = Literal["ordinary", "sparse", "dense"]
+"""How many special values the inputs hold: none, a few, or every pairing of them."""
+Arguments: TypeAlias = tuple[tuple[Any, ...], dict[str, Any]]
+
+
+def tables() -> dict[str, Table]:
+    """Return the table of each operator that has one, by name."""
+    modules = ("opsx.testing.samples", *registry().outside_modules)
+    return _tables_in(modules)
+
+
+@functools.cache
+def _tables_in(modules: tuple[str, ...]) -> dict[str, Table]:
+    found: dict[str, Table] = {}
+    for table in (table for module in modules for table in instances_in(module, Table)):
+        if found.setdefault(table.op.name, table) is not table:
+            raise ValueError(f"{table.op.name} has two tables of samples.")
+    return dict(sorted(found.items()))
+
+
+def map_arguments(arguments: Arguments, change: Callable[[Any], Any]) -> Arguments:
+    """Apply `change` to each argument, and to each item of those that are lists or tuples."""
+
+    def visit(item: Any) -> Any:
+        return type(item)(map(visit, item)) if type(item) in (list, tuple) else change(item)
+
+    return visit(arguments[0]), {name: visit(item) for name, item in arguments[1].items()}
+
+
+@dataclass(frozen=True)
+class Case:
+    """A sample in one dtype."""
+
+    table: Table
+    sample: Sample
+    dtype: DType
+    seed: int = 0
+
+    def __str__(self) -> str:
+        keywords = (f"{name}={item!r}" for name, item in self.sample.kwargs.items())
+        listed = ", ".join([*map(repr, self.sample.args), *keywords])
+        return f"{self.table.op.name}({' '.join(listed.split())}) in {self.dtype}"
+
+    @property
+    def tolerance(self) -> Tolerance:
+        return self.sample.tolerance or self.table.tolerance
+
+    @property
+    def fills(self) -> tuple[Fill, ...]:
+        special = self.table.special and not self.sample.raises
+        return ("ordinary", "sparse", "dense") if special else ("ordinary",)
+
+    def arguments(self, fill: Fill = "ordinary") -> Arguments:
+        """Return the call's arguments, with NumPy arrays. They are the same each time."""
+        rng = np.random.default_rng([self.seed, zlib.crc32(f"{self} {fill}".encode())])
+        turn = itertools.count()
+
+        def make(item: Any) -> Any:
+            if not isinstance(item, Input):
+                return self.dtype if item is DTYPE else item
+            dtype = self.dtype if item.dtype is None else as_dtype(item.dtype)
+            array = draw(item.values or self.table.values, rng, item.shape, dtype)
+            if fill != "ordinary" and self.table.special and not item.values and array.size:
+                special = np.array(self.table.special(dtype), dtype)
+                _mix(array.reshape(-1), special, rng, next(turn) if fill == "dense" else None)
+            return array
+
+        return map_arguments((self.sample.args, dict(self.sample.kwargs)), make)
+
+
+def _mix(
+    flat: NDArray[Any], special: NDArray[Any], rng: np.random.Generator, turn: int | None
+) -> None:
+    """Put a few special values anywhere; or a run of them, which inputs step through in `turn`."""
+    if turn is None:
+        places = rng.integers(flat.size, size=min(flat.size // 16 + 1, len(special)))
+        flat[places] = rng.choice(special, len(places))
+    else:
+        count = min(flat.size, len(special) ** 2)
+        places = np.arange(count) // len(special) ** (turn % 2) + rng.integers(len(special))
+        flat[:count] = special[places % len(special)]
+
+
+def every_case(table: Table, seed: int = 0) -> Iterator[Case]:
+    for sample in table.samples:
+        for dtype in sample.dtypes or table.dtypes:
+            yield Case(table, sample, as_dtype(dtype), seed)
+
+
+def some_cases(table: Table, seed: int = 0) -> Iterator[Case]:
+    """Yield each sample in one dtype: float32 for every other, and the rest in turn."""
+    start = seed + zlib.crc32(table.op.name.encode())
+    for at, sample in enumerate(table.samples):
+        dtypes = [as_dtype(dtype) for dtype in sample.dtypes or table.dtypes]
+        if at % 2 == 0 and np.float32 in dtypes:
+            yield Case(table, sample, np.dtype(np.float32), seed)
+        else:
+            yield Case(table, sample, dtypes[(start + at // 2) % len(dtypes)], seed)

@@ -1,0 +1,1 @@
+"""The tables of the built-in operators, one module per family."""
