@@ -1,7 +1,7 @@
 """Python's operators, for tensors and traced values alike."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any, Self
 
 from opsx.core.dtypes import DType
@@ -52,7 +52,13 @@ class ArrayBase:
     __gt__, __ge__ = _forward("greater"), _forward("greater_equal")
     __neg__, __pos__ = _unary("negative"), _unary("positive")
     __abs__, __invert__ = _unary("abs"), _unary("bitwise_invert")
-    __getitem__ = _forward("getitem")
+
+    def __getitem__(self, key: Any) -> Any:
+        # In a tuple, a list of indices cannot be taken for one index per axis.
+        return self._apply("getitem", self, key if isinstance(key, tuple) else (key,))
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[index] for index in range(len(self)))
 
     def __eq__(self, other: object) -> Any:
         return NotImplemented if other is None else self._apply("equal", self, other)

@@ -26,7 +26,7 @@ def _accumulate(x: Any, axis: Axes, keepdims: bool, dtype: DType) -> Any:
     return reduce(x, axis, keepdims, dtype, dtype=dtype)
 
 
-def _total_dtype(x: Any, dtype: DTypeLike | None) -> DType:
+def total_dtype(x: Any, dtype: DTypeLike | None) -> DType:
     if dtype is not None:
         return as_dtype(dtype)
     return {"f": x.dtype, "u": UINT64}.get(x.dtype.kind, INT64)  # type: ignore[no-any-return]
@@ -48,7 +48,7 @@ def sum(
     Integers and booleans give an exact 64-bit integer; a narrower `dtype` wraps. Floats are
     added as a tree, so the error grows only with the logarithm of their number.
     """
-    return _accumulate(x, axis, keepdims, _total_dtype(x, dtype))
+    return _accumulate(x, axis, keepdims, total_dtype(x, dtype))
 
 
 @op
@@ -56,7 +56,7 @@ def prod(
     x: Array, axis: Axes = None, *, keepdims: bool = False, dtype: DTypeLike | None = None
 ) -> Array:
     """Multiply the elements along `axis`. Integers give a 64-bit integer, and wrap."""
-    return _accumulate(x, axis, keepdims, _total_dtype(x, dtype))
+    return _accumulate(x, axis, keepdims, total_dtype(x, dtype))
 
 
 @op

@@ -1,0 +1,39 @@
+from typing import Any
+
+import numpy as np
+
+from opsx.backends.ref.numerics import Data
+from opsx.core.dtypes import DType
+from opsx.core.errors import BoundsError
+from opsx.ops import indexing
+from opsx.plugin import Reference, reference
+
+_REDUCTIONS: dict[str, Any] = {
+    "add": np.add,
+    "mul": np.multiply,
+    "max": np.maximum,
+    "min": np.minimum,
+}
+
+pick = Reference(indexing._pick, lambda x, places, axis: np.take_along_axis(x, places, axis))
+
+
+@reference(indexing._checked)
+def checked(indices: Data, least: int, size: int, dtype: DType) -> Data:
+    outside = indices[(indices < least) | (indices >= size)]
+    if outside.size:
+        raise BoundsError(f"index {outside[0]} is out of range. Use {least} to {size - 1}.")
+    return indices.astype(np.int64) % size
+
+
+@reference(indexing._update)
+def update(x: Data, rows: Data, updates: Data, reduction: str) -> Data:
+    if reduction == "none":
+        named, from_end = np.unique(rows[::-1], return_index=True)
+        result = x.copy()
+        result[named] = updates[::-1][from_end]
+    else:
+        # The order of the steps is part of the definition, and so is their rounding.
+        result = x.astype(np.float32 if x.dtype == np.float16 else x.dtype)
+        _REDUCTIONS[reduction].at(result, rows, updates)
+    return result

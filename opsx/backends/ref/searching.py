@@ -1,0 +1,8 @@
+import numpy as np
+
+from opsx.ops import searching
+from opsx.plugin import Reference
+
+compact = Reference(
+    searching._compact, lambda totals, count: np.flatnonzero(np.diff(totals, prepend=0))
+)
