@@ -2,6 +2,7 @@
 
 from opsx.core.device import Buffer, Capabilities, Device, Unavailable
 from opsx.core.errors import DeviceError, OutOfMemoryError
+from opsx.core.forks import disable_in_forks
 from opsx.core.implementation import Implementation, Reference, Routine, reference
 from opsx.core.op import Array, Number, Op, Operand, Operands, op, primitive
 from opsx.core.spec import Signature, Status
@@ -37,6 +38,7 @@ __all__ = [
     "Status",
     "Unavailable",
     "build_together",
+    "disable_in_forks",
     "hookimpl",
     "implementations_in",
     "lowering",

@@ -1,0 +1,149 @@
+"""An OpenCL device: its queue, memory, programs and launches."""
+
+import atexit
+import contextlib
+import os
+from collections.abc import Iterator, Sequence
+from typing import TYPE_CHECKING, Any
+
+import pyopencl as cl
+from numpy.typing import NDArray
+from pyopencl.tools import ImmediateAllocator
+
+from opsx.core.device import Kind
+from opsx.plugin import (
+    Buffer,
+    Capabilities,
+    DeviceError,
+    Kernel,
+    KernelDevice,
+    KernelLimitError,
+    Launch,
+    OutOfMemoryError,
+    disable_in_forks,
+)
+
+if TYPE_CHECKING:
+    from opsx.backends.cl.dialect import OpenCL
+
+
+class _Driver:
+    """The handles that a device shares with its modified copies."""
+
+    def __init__(self, handle: Any) -> None:
+        self.handle = handle
+        self.context = cl.Context([handle])
+        self.queue = cl.CommandQueue(self.context)
+        # Drivers allocate lazily; this one makes a lack of memory show at once.
+        self.allocator = ImmediateAllocator(self.queue)
+        disable_in_forks(self)
+
+
+class OpenCLDevice(KernelDevice):
+    def __init__(
+        self, number: int, name: str, kind: Kind, capabilities: Capabilities, handle: Any
+    ) -> None:
+        super().__init__("cl", number, name, kind, capabilities)
+        self._driver = _Driver(handle)
+        if hasattr(os, "register_at_fork"):
+            # A child must reach the driver's refusal, even if another thread held the lock.
+            os.register_at_fork(after_in_child=self.lock._at_fork_reinit)
+        atexit.register(self._drain)
+
+    @property
+    def dialect(self) -> "OpenCL":  # type: ignore[override]
+        from opsx.backends.cl.dialect import OpenCL
+
+        return OpenCL(self.capabilities)
+
+    @property
+    def queue(self) -> cl.CommandQueue:
+        """The in-order queue, for plugins that enqueue their own work under `lock`."""
+        return self._driver.queue
+
+    def _drain(self) -> None:
+        # PoCL crashes if the process ends while its threads still compile or run a kernel.
+        with contextlib.suppress(DeviceError):
+            self.synchronize()
+
+    def _failure(self, error: Exception) -> DeviceError:
+        kind = OutOfMemoryError if isinstance(error, cl.MemoryError) else DeviceError
+        return kind(f"{self}: {error}")
+
+    @contextlib.contextmanager
+    def _checked(self) -> Iterator[None]:
+        try:
+            yield
+        except cl.Error as error:
+            raise self._failure(error) from None
+
+    def allocate(self, nbytes: int) -> Buffer:
+        try:
+            return self._driver.allocator(nbytes)
+        except cl.Error as error:
+            raise OutOfMemoryError(str(error)) from None
+
+    def release(self, buffer: Buffer) -> None:
+        with self._checked():
+            self.queue.flush()
+            buffer.release()
+
+    def write(self, buffer: Buffer, array: NDArray[Any]) -> None:
+        with self._checked():
+            cl.enqueue_copy(self.queue, buffer, array)
+
+    def read(self, buffer: Buffer, array: NDArray[Any]) -> None:
+        with self._checked():
+            cl.enqueue_copy(self.queue, array, buffer)
+
+    def synchronize(self) -> None:
+        with self._checked():
+            self.queue.finish()
+
+    def build(self, kernels: Sequence[Kernel]) -> list[Any]:
+        options = ["-w"]  # pyopencl turns any remark of the compiler into a Python warning.
+        if "exact_division" in self.capabilities.features:
+            options.append("-cl-fp32-correctly-rounded-divide-sqrt")
+        # Sorted, so that the same kernels find the same binary in the cache on disk.
+        source = "\n".join(sorted({kernel.source for kernel in kernels}))
+        with self._checked():
+            program = cl.Program(self._driver.context, source).build(options)
+            for kernel in kernels:
+                limit = cl.Kernel(program, kernel.name).get_work_group_info(
+                    cl.kernel_work_group_info.WORK_GROUP_SIZE, self._driver.handle
+                )
+                if limit < kernel.threads:
+                    raise KernelLimitError(
+                        f"{self} runs {kernel.name} with {limit} threads, not {kernel.threads}."
+                    )
+        return [program] * len(kernels)
+
+    def prepare(
+        self, program: Any, kernel: Kernel, groups: int, arguments: Sequence[bytes | int]
+    ) -> Launch:
+        driver, enqueue = self._driver, cl.enqueue_nd_range_kernel
+        total, local = (groups * kernel.threads,), (kernel.threads,)
+        changing = []
+        with self._checked():
+            instance: Any = cl.Kernel(program, kernel.name)
+            # `set_arg` takes 6 µs to find out that its argument is bytes.
+            setters = {"buffer": instance.set_arg, "number": instance._set_arg_buf}
+            for at, (parameter, item) in enumerate(zip(kernel.parameters, arguments, strict=True)):
+                if isinstance(item, bytes):
+                    setters["number"](at, item)
+                else:
+                    changing.append((at, item, setters[parameter.kind]))
+        last: list[Any] = [None] * len(arguments)
+
+        def launch(table: list[Any]) -> None:
+            try:
+                queue = driver.queue
+                for at, slot, set_argument in changing:
+                    if table[slot] is not last[at]:
+                        set_argument(at, table[slot])
+                        last[at] = table[slot]
+                enqueue(queue, instance, total, local)
+            except cl.Error as error:
+                raise self._failure(error) from None
+
+        return launch

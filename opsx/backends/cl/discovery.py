@@ -1,0 +1,79 @@
+"""Finding the OpenCL devices that work, and asking what they can do."""
+
+import contextlib
+from typing import Any
+
+import pyopencl as cl
+
+from opsx.backends.cl.device import OpenCLDevice
+from opsx.core.device import Kind
+from opsx.core.dtypes import DTYPES, FLOAT64
+from opsx.plugin import Capabilities, Device, DeviceError, Kernel, Unavailable
+
+_INSTALL = (
+    "Install your GPU's OpenCL driver, or PoCL for the CPU "
+    "(Debian and Ubuntu: apt install pocl-opencl-icd)."
+)
+_KINDS: dict[Kind, int] = {
+    "gpu": cl.device_type.GPU,
+    "accelerator": cl.device_type.ACCELERATOR,
+    "cpu": cl.device_type.CPU,
+}
+_FEATURES = {
+    "exact_division": cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT,
+    "fma": cl.device_fp_config.FMA,
+}
+_PROBE = Kernel("probe", "__kernel void probe(__global uint *word) { *word = 1; }", 1, ())
+
+
+def open_devices() -> list[Device | Unavailable]:
+    devices: list[Device] = []
+    problems = []
+    for kind, handle in _listed():
+        name = handle.name.strip()
+        try:
+            device = OpenCLDevice(len(devices), name, kind, _capabilities(handle, kind), handle)
+            device.build([_PROBE])
+        except (cl.Error, DeviceError) as error:
+            problems.append(Unavailable("cl", f"{name} is listed, but fails: {error} {_INSTALL}"))
+        else:
+            devices.append(device)
+    return [*devices, *problems] or [Unavailable("cl", f"there is no OpenCL device. {_INSTALL}")]
+
+
+def _listed() -> list[tuple[Kind, Any]]:
+    """Return each device once, GPUs first. Two ICD files can name the same driver."""
+    try:
+        platforms = cl.get_platforms()
+    except cl.Error:
+        return []
+    handles: dict[tuple[Any, ...], Any] = {}
+    for platform in platforms:
+        with contextlib.suppress(cl.Error):  # A driver without its hardware.
+            for at, handle in enumerate(platform.get_devices()):
+                handles.setdefault((platform.name, platform.version, handle.name, at), handle)
+    # A simulator claims every type.
+    kinds = {h: [kind for kind, bit in _KINDS.items() if h.type & bit] for h in handles.values()}
+    return [(kind, h) for kind in _KINDS for h, claimed in kinds.items() if claimed[-1:] == [kind]]
+
+
+def _capabilities(handle: Any, kind: Kind) -> Capabilities:
+    dtypes = frozenset(DTYPES)
+    lanes = handle.native_vector_width_float
+    # A CPU device without vectors is a simulator of a GPU.
+    vectorised = kind == "cpu" and lanes > 1
+    return Capabilities(
+        dtypes=dtypes if "cl_khr_fp64" in handle.extensions.split() else dtypes - {FLOAT64},
+        max_buffer_bytes=handle.max_mem_alloc_size,
+        # Half of the parameters' bytes are left for numbers.
+        max_buffers=min(handle.max_parameter_size // 2 // (handle.address_bits // 8), 24),
+        max_threads=min(handle.max_work_group_size, handle.max_work_item_sizes[0]),
+        max_groups=2**31 - 1 if handle.address_bits == 64 else 2**32 // handle.max_work_group_size,
+        shared_bytes=handle.local_mem_size,
+        memory_bytes=handle.global_mem_size,
+        compute_units=handle.max_compute_units,
+        schedule="cpu" if vectorised else "gpu",
+        vector_bytes=4 * min(max(lanes, 4), 16) if vectorised else 16,
+        lockstep=1 if vectorised else 32,
+        features=frozenset(n for n, bit in _FEATURES.items() if handle.single_fp_config & bit),
+    )

@@ -1,0 +1,146 @@
+"""An OpenGL ES device: its memory, shaders and dispatches."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import moderngl
+from numpy.typing import NDArray
+
+from opsx.backends.gles import egl
+from opsx.core.device import Kind
+from opsx.plugin import (
+    Buffer,
+    Capabilities,
+    DeviceError,
+    Kernel,
+    KernelDevice,
+    KernelLimitError,
+    Launch,
+    OutOfMemoryError,
+)
+
+if TYPE_CHECKING:
+    from opsx.backends.gles.dialect import GLSL
+
+_NO_ERROR = "GL_NO_ERROR"
+_STORAGE_BARRIER, _UPDATE_BARRIER = 0x2000, 0x200
+_LIMIT_WORDS = ("register", "resource", "work group", "workgroup")
+"""How Mali and Adreno say, when linking, that a shader is too large for its group."""
+
+
+class GLESDevice(KernelDevice):
+    """moderngl never asks for errors, and a failed call does nothing, so each method asks."""
+
+    def __init__(
+        self,
+        number: int,
+        name: str,
+        kind: Kind,
+        capabilities: Capabilities,
+        context: egl.Context,
+        gl: Any,
+    ) -> None:
+        super().__init__("gles", number, name, kind, capabilities)
+        self.lock = context
+        self.gl = gl
+        """The moderngl context, for plugins that enqueue their own work under `lock`."""
+        self._finish = egl.function("glFinish", "i")  # moderngl's keeps the GIL while it waits.
+
+    @property
+    def dialect(self) -> "GLSL":  # type: ignore[override]
+        from opsx.backends.gles.dialect import GLSL
+
+        return GLSL(self.capabilities)
+
+    def _failure(self, error: str, doing: str) -> DeviceError:
+        kind = OutOfMemoryError if error == "GL_OUT_OF_MEMORY" else DeviceError
+        return kind(f"{self}: {error} while {doing}.")
+
+    def _check(self, doing: str) -> None:
+        if (error := self.gl.error) != _NO_ERROR:
+            raise self._failure(error, doing)
+
+    def _call(self, doing: str, function: Any, *args: Any, **kwargs: Any) -> Any:
+        try:
+            result = function(*args, **kwargs)
+        except moderngl.Error as error:
+            self._check(doing)
+            raise self._failure(str(error), doing) from None
+        self._check(doing)
+        return result
+
+    def allocate(self, nbytes: int) -> Buffer:
+        self.gl.gc()
+        if nbytes >= 2**31:
+            raise OutOfMemoryError("an OpenGL ES buffer is smaller than 2 GiB")
+        return self._call("allocating", self.gl.buffer, reserve=nbytes)
+
+    def release(self, buffer: Buffer) -> None:
+        # `gc` would raise on meeting it again, so it is parted from its context.
+        self._call("releasing a buffer", buffer.release)
+        del buffer.ctx
+
+    def write(self, buffer: Buffer, array: NDArray[Any]) -> None:
+        self.gl.memory_barrier(_UPDATE_BARRIER)
+        self._call("writing a buffer", buffer.write, array)
+
+    def read(self, buffer: Buffer, array: NDArray[Any]) -> None:
+        self.gl.memory_barrier(_UPDATE_BARRIER)
+        self._finish()
+        # moderngl does not check the range before it copies.
+        if array.size > buffer.size:
+            raise self._failure("too short a buffer", "reading")
+        self._call("reading a buffer", buffer.read_into, array, array.size)
+
+    def synchronize(self) -> None:
+        self._call("waiting", self._finish)
+
+    def build(self, kernels: Sequence[Kernel]) -> list[Any]:
+        self.gl.gc()
+        return [self._compile(kernel) for kernel in kernels]
+
+    def _compile(self, kernel: Kernel) -> Any:
+        doing = f"compiling {kernel.name}"
+        try:
+            shader = self.gl.compute_shader(kernel.source)
+        except moderngl.Error as error:
+            self._check(doing)
+            log = str(error).lower()
+            limited = "linker failed" in log and any(word in log for word in _LIMIT_WORDS)
+            kind = KernelLimitError if limited else DeviceError
+            raise kind(f"{self} fails at {doing}: {error}") from None
+        # moderngl inspects a new program with queries that only desktop GL has.
+        self.gl.error  # noqa: B018
+        return shader
+
+    def prepare(
+        self, program: Any, kernel: Kernel, groups: int, arguments: Sequence[bytes | int]
+    ) -> Launch:
+        given = list(zip(kernel.parameters, arguments, strict=True))
+        buffers = list(enumerate(item for p, item in given if p.kind == "buffer"))
+        numbers = [item for p, item in given if p.kind == "number"]
+        changing = [(at, item) for at, item in enumerate(numbers) if isinstance(item, int)]
+        parts: list[Any] = [*numbers, bytes(16)]
+        # The compiler drops the part of the array that the shader does not use.
+        uniform = program.get("numbers", None)
+        nbytes = 16 * uniform.array_length if uniform else 0
+        # moderngl's Python wrappers cost as much as the calls that they wrap.
+        gl, join = self.gl.mglo, b"".join
+
+        def launch(table: list[Any]) -> None:
+            # Uniforms and bindings are shared by all launches, so each sets its own.
+            if nbytes:
+                for at, slot in changing:
+                    parts[at] = table[slot]
+                uniform.write(join(parts)[:nbytes])
+            for binding, place in buffers:
+                table[place].mglo.bind_to_storage_buffer(binding, 0, -1)  # type: ignore[call-overload]
+            # After a failed bind, the shader would write into the buffer that was bound before.
+            if (error := gl.error) == _NO_ERROR:
+                program.mglo.run(groups, 1, 1)
+                gl.memory_barrier(_STORAGE_BARRIER, False)
+                error = gl.error
+            if error != _NO_ERROR:
+                raise self._failure(error, f"launching {kernel.name}")
+
+        return launch

@@ -1,0 +1,32 @@
+"""Drivers do not survive `fork`: the child has their state, but none of their threads."""
+
+import os
+from typing import Any, NoReturn
+
+from opsx.core.errors import DeviceError
+
+
+def _refuse(*_: Any) -> NoReturn:
+    raise DeviceError(
+        "this process was forked after its parent opened the driver, which cannot be used here. "
+        'Start workers with "spawn": multiprocessing.get_context("spawn").'
+    )
+
+
+class _Forked:
+    __getattr__ = __enter__ = __exit__ = _refuse
+
+
+def disable_in_forks(driver: object) -> None:
+    """Make every use of `driver`, a plain object, raise in a forked child instead of hanging.
+
+    The object is gutted in the child, so its uses in the parent pay for no check.
+    """
+
+    def disable() -> None:
+        # Keep the handles alive: freeing one would call the driver.
+        driver.__dict__ = {"_inherited": driver.__dict__}
+        driver.__class__ = _Forked
+
+    if hasattr(os, "register_at_fork"):
+        os.register_at_fork(after_in_child=disable)
