@@ -20,6 +20,7 @@ from opsx.core.spec import Quantization as Quantization, Status as Status, Tenso
 from opsx.loading import load as load
 from opsx.ops.activations import *
 from opsx.ops.arithmetic import *
+from opsx.ops.comparison import *
 from opsx.ops.convolution import *
 from opsx.ops.creation import *
 from opsx.ops.detection import *
@@ -27,13 +28,17 @@ from opsx.ops.encoding import *
 from opsx.ops.indexing import *
 from opsx.ops.layout import *
 from opsx.ops.linear import *
+from opsx.ops.logic import *
+from opsx.ops.normalization import *
 from opsx.ops.ordering import *
 from opsx.ops.quantization import *
 from opsx.ops.random import *
 from opsx.ops.reductions import *
+from opsx.ops.rounding import *
 from opsx.ops.searching import *
 from opsx.ops.selection import *
 from opsx.ops.slicing import *
+from opsx.ops.statistics import *
 from opsx.ops.transcendental import *
 from opsx.ops.views import *
 from opsx.runtime.devices import (

@@ -4,13 +4,16 @@ import operator
 from collections.abc import Collection, Sequence
 from typing import Any, TypeAlias
 
+from opsx.core.dtypes import FLOAT32
 from opsx.core.errors import ArgumentError, AxisError, DTypeError
+from opsx.core.graph import formula
 from opsx.core.sizes import Size
 from opsx.core.spec import Shape
 
 Axes: TypeAlias = int | Sequence[int] | None
 
 _KINDS = {"b": "bool", "i": "a signed integer", "u": "an unsigned integer", "f": "a float"}
+_RANGES = {"nonzero": operator.ne, "at least 0": operator.ge}
 
 
 def as_int(item: Any, name: str, *, least: int | None = None) -> int:
@@ -27,6 +30,17 @@ def as_ints(items: Any, name: str, *, least: int | None = None) -> tuple[int, ..
     """Return an attribute that is one integer or several."""
     items = items if isinstance(items, tuple | list) else (items,)
     return tuple(as_int(item, name, least=least) for item in items)
+
+
+def as_real(number: Any, name: str = "", must_be: str | None = None) -> Any:
+    """Return a `Number` as a Python float, which never widens the array that it meets."""
+
+    def checked(item: float) -> float:
+        if must_be and not _RANGES[must_be](item, 0):
+            raise ArgumentError(f"{name} must be {must_be}, not {item}.")
+        return float(item)
+
+    return formula(checked, FLOAT32, number, weak=True)
 
 
 def as_axis(axis: Any, ndim: int) -> int:

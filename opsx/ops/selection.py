@@ -3,10 +3,11 @@
 from numpy.typing import DTypeLike
 
 from opsx.core.dtypes import as_dtype
+from opsx.core.errors import DTypeError
 from opsx.core.op import Array, Operand, op, primitive
 from opsx.ops.checks import broadcast
 
-__all__ = ["astype", "where"]
+__all__ = ["astype", "bitcast", "where"]
 
 
 @op
@@ -22,4 +23,16 @@ def astype(x: Array, dtype: DTypeLike) -> Array:
     A float becomes an integer by truncating and saturating, and NaN gives 0. Integers wrap.
     """
     dtype = as_dtype(dtype)
+    return primitive([x], x.shape, dtype, dtype=dtype)
+
+
+@op
+def bitcast(x: Array, dtype: DTypeLike) -> Array:
+    """Read the bits of each element of `x` as `dtype`, a number type of the same width."""
+    dtype = as_dtype(dtype)
+    if dtype.kind == "b" or dtype.itemsize != x.dtype.itemsize:
+        raise DTypeError(
+            f"cannot read the bits of {x.dtype} as {dtype}. Use a number type of "
+            f"{8 * x.dtype.itemsize} bits, or convert the values with astype."
+        )
     return primitive([x], x.shape, dtype, dtype=dtype)

@@ -11,3 +11,8 @@ where = Reference(selection.where, np.where)
 @reference(selection.astype)
 def astype(x: Data, dtype: DType) -> Data:
     return saturate(x, dtype) if x.dtype.kind == "f" and dtype.kind in "iu" else x.astype(dtype)
+
+
+@reference(selection.bitcast)
+def bitcast(x: Data, dtype: DType) -> Data:
+    return x.view(dtype)
