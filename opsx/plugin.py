@@ -10,6 +10,7 @@ from opsx.kernels.driver import Kernel, KernelDevice, KernelLimitError, Launch, 
 from opsx.kernels.lowering import Lowering, Rewrite, lowering
 from opsx.runtime.discovery import implementations_in
 from opsx.runtime.hookspecs import API_VERSION, hookimpl
+from opsx.runtime.plan import precompile
 from opsx.runtime.programs import build_together
 
 __all__ = [
@@ -43,6 +44,7 @@ __all__ = [
     "implementations_in",
     "lowering",
     "op",
+    "precompile",
     "primitive",
     "reference",
 ]

@@ -69,6 +69,10 @@ class Device(ABC):
     when the driver fails, and never leave stale data instead.
     """
 
+    unsupported: frozenset[str] = frozenset()
+    """Operators that it is known to refuse. The conformance kit fails any other refusal, unless
+    the capabilities rule out one of the call's tensors."""
+
     def __init__(
         self, backend: str, number: int, name: str, kind: Kind, capabilities: Capabilities
     ) -> None:

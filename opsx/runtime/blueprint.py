@@ -76,7 +76,18 @@ class Blueprint:
             self._bring(value, self._rest(value, makers[value]))
             for value in self._placement.outputs
         ]
+        self._build()
+
+    def _build(self) -> None:
         programs.build(step.program for step in self.steps if isinstance(step, KernelStep))
+
+    def builds(self) -> bool:
+        """Compile what `build_together` could not, and tell whether it fits the device."""
+        try:
+            self._build()
+        except KernelLimitError:
+            return False
+        return True
 
     def _bring(self, value: Value, device: Device) -> Place:
         """Make sure that `value` is in a buffer of `device` by now."""

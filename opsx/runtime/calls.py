@@ -23,6 +23,8 @@ from opsx.runtime.steps import KernelStep
 from opsx.runtime.tensor import Tensor, upload
 
 _PLANNER = Planner()
+_LEAST_VARYING = 2
+"""Smaller sizes are baked into kernels; see `Feed`."""
 
 
 @dataclass(frozen=True)
@@ -116,7 +118,8 @@ class Call:
             feeds.append(describe(self.outs[0]))
         if self.window is not None:
             # The window's corner and size pose as shapes, so that others need no new kernel.
-            for part in window_bounds(self.window, feeds[-1].shape):
+            starts, shape = window_bounds(self.window, feeds[-1].shape)
+            for part in tuple(start + _LEAST_VARYING for start in starts), shape:
                 feeds.append(Feed(part, BOOL, frozenset(range(len(part)))))
         preference = self.preference.led_by(self.device or self.home)
         whole = self.op.name if self.op.runs_whole else None
@@ -133,7 +136,7 @@ class Call:
         if out is not None:
             check_out(out, results[0])
         if self.window is not None:
-            starts, shape = extra[1].shape, extra[2].shape
+            starts, shape = tuple(n - _LEAST_VARYING for n in extra[1].shape), extra[2].shape
             results[0] = _paste(out, _region(results[0], starts, shape), starts)
         overwrites = self.window is not None or trace.reads_out
         graph = Graph([*inputs, *extra[:overwrites]], results)

@@ -48,8 +48,12 @@ class Pool:
         return self._bins.setdefault(rounded, Bin(self, rounded)) if found is None else found
 
     @property
+    def bins(self) -> list[Bin]:
+        return list(self._bins.values())
+
+    @property
     def idle(self) -> int:
-        return sum(len(bin) * bin.nbytes for bin in list(self._bins.values()))
+        return sum(len(bin) * bin.nbytes for bin in self.bins)
 
     def allocate(self, nbytes: int) -> Buffer:
         with self.device.lock:
@@ -78,7 +82,7 @@ class Pool:
     def empty(self) -> None:
         """Release every idle buffer."""
         with self.device.lock:
-            for bin in list(self._bins.values()):
+            for bin in self.bins:
                 while True:
                     try:
                         buffer = bin.pop()

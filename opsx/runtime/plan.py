@@ -92,13 +92,27 @@ def configure(
         raise
 
 
+def precompile(op: Op[..., Any], /, *args: Any, **kwargs: Any) -> bool:
+    """Compile the kernels that a plain call would use, and run nothing.
+
+    The arguments are the call's own. Inside `build_together`, many calls share one build. The
+    answer is False if the kernels depend on the data, and so cannot be made yet.
+    """
+    try:
+        call_of(op, args, kwargs).prepare()
+    except NeedsDataError:
+        return False
+    return True
+
+
 class Plan(Dispatcher):
     """An operator that is ready on one device. Call it as the operator, less the attributes."""
 
     def __init__(self, call: Call) -> None:
         op = call.op
-        self._names = [name for name, role in op.roles.items() if role is not Role.ATTRIBUTE]
-        super().__init__(op, self._names)
+        self.names = [name for name, role in op.roles.items() if role is not Role.ATTRIBUTE]
+        """The parameters that a call takes."""
+        super().__init__(op, self.names)
         call.fix_sizes()
         call.home = call.home or call.device
         self._configured = call
@@ -130,18 +144,18 @@ class Plan(Dispatcher):
         return f"<opsx plan of {self.op.name} on {self.device}>"
 
     def names_of(self, args: Sequence[Any]) -> list[str]:
-        return self._names[: len(args)]
+        return self.names[: len(args)]
 
     def call_for(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
         configured = self._configured
-        given = dict(zip(self._names, args, strict=False))
-        wrong = [name for name in kwargs if name in given or name not in self._names]
+        given = dict(zip(self.names, args, strict=False))
+        wrong = [name for name in kwargs if name in given or name not in self.names]
         if len(args) > len(given) or set(wrong) - {"out", "window"}:
             raise DTypeError(
-                f"this plan takes {', '.join(self._names)}, out and window, each once. "
+                f"this plan takes {', '.join(self.names)}, out and window, each once. "
                 "Attributes and the device are given to configure."
             )
-        given |= {name: item for name, item in kwargs.items() if name in self._names}
+        given |= {name: item for name, item in kwargs.items() if name in self.names}
         # A number that is left out is the one given to configure.
         kept = {
             name: item
@@ -149,7 +163,7 @@ class Plan(Dispatcher):
             if self._roles[name] is Role.ATTRIBUTE or not _is_array(item)
         }
         arguments = normalise(self.op, (), kept | given)
-        for name in self._names:
+        for name in self.names:
             arguments[name] = _match(name, arguments[name], configured.arguments[name])
         options = kwargs.get("out"), kwargs.get("window"), configured.varying, configured.home
         return Call(self.op, arguments, configured.preference, configured.device, *options)

@@ -93,7 +93,7 @@ class Planner:
         sizes = [size for feed in request.feeds for size in feed.sizes()]
         variants = self._variants.get(key, [])
         for table, blueprint, note in variants:
-            if (values := table.evaluate(sizes)) is not None:
+            if (values := table.evaluate(sizes)) is not None and blueprint.builds():
                 return Executable(blueprint, values), note
 
         trace, traced = request.trace()

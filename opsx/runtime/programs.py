@@ -2,11 +2,11 @@
 
 import functools
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any
 
-from opsx.kernels.driver import Kernel, KernelDevice
+from opsx.kernels.driver import Kernel, KernelDevice, KernelLimitError
 from opsx.runtime.cache import Cache
 
 
@@ -60,7 +60,9 @@ def build_together() -> Iterator[None]:
         yield
     finally:
         _DEFERRED.reset(token)
-    build(deferred)
+    # A plan whose kernel is over a limit is written again, with smaller groups, at its first call.
+    with suppress(KernelLimitError):
+        build(deferred)
 
 
 def _compile(programs: Iterable[Program]) -> None:
