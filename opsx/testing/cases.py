@@ -4,13 +4,14 @@ import functools
 import itertools
 import zlib
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
 from opsx.core.dtypes import DType, as_dtype
+from opsx.core.spec import Shape
 from opsx.runtime.discovery import instances_in
 from opsx.runtime.registry import registry
 from opsx.testing.table import DTYPE, Input, Sample, Table
@@ -46,14 +47,49 @@ def map_arguments(arguments: Arguments, change: Callable[[Any], Any]) -> Argumen
     return visit(arguments[0]), {name: visit(item) for name, item in arguments[1].items()}
 
 
-@dataclass(frozen=True)
+def map_arrays(arguments: Arguments, change: Callable[[NDArray[Any]], Any]) -> Arguments:
+    return map_arguments(arguments, lambda x: change(x) if isinstance(x, np.ndarray) else x)
+
+
+def arrays_in(arguments: Arguments) -> list[NDArray[Any]]:
+    found: list[NDArray[Any]] = []
+    map_arrays(arguments, found.append)
+    return found
+
+
+@dataclass(frozen=True, eq=False)
 class Case:
     """A sample in one dtype."""
 
     table: Table
-    sample: Sample
+    index: int
     dtype: DType
     seed: int = 0
+    sizes: tuple[tuple[int, int], ...] = ()
+    """Sizes in the sample's shapes, each with the one that replaces it."""
+    plan: bool = True
+    """Whether to check a plan too, which has the sizes baked in."""
+    window: bool = True
+    """Whether to check windows too, and an `out=` that is an input."""
+
+    @functools.cached_property
+    def sample(self) -> Sample:
+        sample, sizes = self.table.samples[self.index], dict(self.sizes)
+
+        def resize(item: Any) -> Any:
+            if not isinstance(item, Input):
+                return item
+            return replace(item, shape=tuple(sizes.get(size, size) for size in item.shape))
+
+        args, kwargs = map_arguments((sample.args, dict(sample.kwargs)), resize)
+        return replace(sample, args=args, kwargs=kwargs)
+
+    @property
+    def shapes(self) -> list[Shape]:
+        """The shapes of the arrays that are drawn."""
+        items: list[Any] = []
+        map_arguments((self.sample.args, dict(self.sample.kwargs)), items.append)
+        return [item.shape for item in items if isinstance(item, Input)]
 
     def __str__(self) -> str:
         keywords = (f"{name}={item!r}" for name, item in self.sample.kwargs.items())
@@ -71,6 +107,10 @@ class Case:
 
     def arguments(self, fill: Fill = "ordinary") -> Arguments:
         """Return the call's arguments, with NumPy arrays. They are the same each time."""
+        return map_arrays(self._drawn(fill), np.ndarray.copy)
+
+    @functools.lru_cache(8)  # noqa: B019
+    def _drawn(self, fill: Fill) -> Arguments:
         rng = np.random.default_rng([self.seed, zlib.crc32(f"{self} {fill}".encode())])
         turn = itertools.count()
 
@@ -101,17 +141,6 @@ def _mix(
 
 
 def every_case(table: Table, seed: int = 0) -> Iterator[Case]:
-    for sample in table.samples:
+    for index, sample in enumerate(table.samples):
         for dtype in sample.dtypes or table.dtypes:
-            yield Case(table, sample, as_dtype(dtype), seed)
-
-
-def some_cases(table: Table, seed: int = 0) -> Iterator[Case]:
-    """Yield each sample in one dtype: float32 for every other, and the rest in turn."""
-    start = seed + zlib.crc32(table.op.name.encode())
-    for at, sample in enumerate(table.samples):
-        dtypes = [as_dtype(dtype) for dtype in sample.dtypes or table.dtypes]
-        if at % 2 == 0 and np.float32 in dtypes:
-            yield Case(table, sample, np.dtype(np.float32), seed)
-        else:
-            yield Case(table, sample, dtypes[(start + at // 2) % len(dtypes)], seed)
+            yield Case(table, index, as_dtype(dtype), seed)

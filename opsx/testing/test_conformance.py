@@ -1,49 +1,68 @@
 """The kit's tests: one for each operator and device."""
 
+import math
+from collections.abc import Sequence
+from pathlib import Path
 from typing import Any
 
 import pytest
 
-import opsx
+from opsx.core.device import Device
+from opsx.kernels.driver import Kernel, KernelDevice
 from opsx.runtime.registry import registry
-from opsx.testing.cases import every_case, some_cases, tables
+from opsx.testing.cases import tables
 from opsx.testing.options import listed
-from opsx.testing.tolerances import Result, mismatch
+from opsx.testing.runner import run_cases
+from opsx.testing.selection import select
 
 
 def pytest_generate_tests(metafunc: pytest.Metafunc) -> None:
-    metafunc.parametrize("name", listed(metafunc.config, "--opsx-op") or sorted(registry().ops))
+    part, parts = metafunc.config.getoption("--opsx-shard")
+    names = listed(metafunc.config, "--opsx-op") or sorted(registry().ops)
+    metafunc.parametrize("name", names[part - 1 :: parts])
     metafunc.parametrize("backend", listed(metafunc.config, "--opsx-backend") or ["ref"])
 
 
-def test_operator(name: str, backend: str, pytestconfig: pytest.Config) -> None:
-    assert name in tables(), f"{name} has no table of samples"
-    device, problems = registry().find(backend), []
-    choose = every_case if pytestconfig.getoption("--opsx-full") else some_cases
-    for case in choose(tables()[name], pytestconfig.getoption("--opsx-seed")):
-        op = case.table.op
-        if case.dtype not in device.capabilities.dtypes:
-            continue
-        for fill in case.fills:
-            results: list[Any] = []
-            if case.sample.raises:
-                args, kwargs = case.arguments(fill)
-                with pytest.raises(case.sample.raises):
-                    op(*args, **kwargs, device=device)
-                continue
-            try:
-                for place in "ref", device:
-                    args, kwargs = case.arguments(fill)
-                    with opsx.prefer(place, fallback=False):
-                        result = op(*args, **kwargs)
-                    results.append(result if isinstance(result, tuple) else (result,))
-            except opsx.Error as error:
-                if "no float64" not in str(error):
-                    problems.append(f"{case}, {fill} values: {error}")
-                break
-            for at, (expected, actual) in enumerate(zip(*results, strict=True)):
-                wanted = Result(op, args, kwargs, expected, at)
-                if problem := mismatch(actual, wanted, case.tolerance):
-                    problems.append(f"{case}, {fill} values, output {at}: {problem}")
-    if problems:
-        pytest.fail("\n".join(problems), pytrace=False)
+@pytest.fixture
+def device(backend: str, pytestconfig: pytest.Config, monkeypatch: pytest.MonkeyPatch) -> Device:
+    found = registry().find(backend)
+    folder = pytestconfig.getoption("--opsx-save-kernels")
+    if folder and isinstance(found, KernelDevice):
+        build, path = found.build, Path(folder, found.backend)
+        path.mkdir(parents=True, exist_ok=True)
+
+        def save_and_build(kernels: Sequence[Kernel]) -> list[Any]:
+            for kernel in kernels:
+                (path / kernel.name).write_text(kernel.source)
+            return build(kernels)
+
+        monkeypatch.setattr(found, "build", save_and_build)
+    return found
+
+
+def test_operator(name: str, device: Device, request: pytest.FixtureRequest) -> None:
+    if name not in tables():
+        pytest.fail(f"{name} has no table of samples.", pytrace=False)
+    option = request.config.getoption
+    full, most = option("--opsx-full"), option("--opsx-cases")
+    cases = select(
+        tables()[name],
+        device,
+        seed=option("--opsx-seed"),
+        full=full,
+        most=most,
+        max_elements=option("--opsx-max-elements") or math.inf,
+    )
+    report = run_cases(cases, device)
+    counts = report.passed, len(report.failures), report.refused
+    request.node.user_properties.append(("opsx", (f"{device} ({device.name})", *counts)))
+    if report.failures:
+        pytest.fail(str(report), pytrace=False)
+    if not report.passed:
+        pytest.skip(f"{device} declares that it runs none of the {len(cases)} chosen cases.")
+
+    examples = option("--opsx-fuzz")
+    if examples := (6 if full else 0) if examples is None else examples:
+        from opsx.testing.fuzz import fuzz
+
+        fuzz(cases, device, examples)
