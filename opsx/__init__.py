@@ -20,26 +20,34 @@ from opsx.core.spec import Quantization as Quantization, Status as Status, Tenso
 from opsx.loading import load as load
 from opsx.ops.activations import *
 from opsx.ops.arithmetic import *
+from opsx.ops.attention import *
 from opsx.ops.comparison import *
 from opsx.ops.convolution import *
 from opsx.ops.creation import *
 from opsx.ops.detection import *
+from opsx.ops.einsum import *
 from opsx.ops.encoding import *
+from opsx.ops.fourier import *
 from opsx.ops.indexing import *
 from opsx.ops.layout import *
 from opsx.ops.linear import *
 from opsx.ops.logic import *
 from opsx.ops.normalization import *
 from opsx.ops.ordering import *
+from opsx.ops.pooling import *
 from opsx.ops.quantization import *
 from opsx.ops.random import *
+from opsx.ops.recurrent import *
 from opsx.ops.reductions import *
+from opsx.ops.resizing import *
 from opsx.ops.rounding import *
+from opsx.ops.sampling import *
 from opsx.ops.searching import *
 from opsx.ops.selection import *
 from opsx.ops.slicing import *
 from opsx.ops.statistics import *
 from opsx.ops.transcendental import *
+from opsx.ops.transposed import *
 from opsx.ops.views import *
 from opsx.runtime.devices import (
     devices as devices,

@@ -1,0 +1,293 @@
+"""Reading an image at places that are data: grids, boxes and offsets."""
+
+import functools
+import itertools
+import math
+import operator
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from opsx.core.dtypes import FLOAT32, FLOAT64, INT32, DType
+from opsx.core.errors import ArgumentError
+from opsx.core.op import Array, Number, Operand, convert, op
+from opsx.core.sizes import derive
+from opsx.core.trace import read_size
+from opsx.ops import reductions
+from opsx.ops.arithmetic import clip, maximum
+from opsx.ops.checks import as_int, as_ints, require_choice, require_kind
+from opsx.ops.creation import arange, full, place_dtype
+from opsx.ops.indexing import _pick, pick_slices, take
+from opsx.ops.linear import check_bias
+from opsx.ops.resizing import cubic_weight
+from opsx.ops.rounding import floor, round
+from opsx.ops.selection import astype, where
+from opsx.ops.views import reshape
+from opsx.ops.windows import Padding, PerAxis, output_lengths, per_axis, slide
+
+__all__ = ["affine_grid", "deform_conv", "grid_sample", "roi_align"]
+
+Tap: TypeAlias = tuple[Any, Any]
+"""Whole-numbered places along one axis, as floats, and their weights."""
+
+_MOST_SAMPLES = 4096
+"""The most samples that `roi_align` takes along one side of a bin."""
+
+
+def _linear_taps(place: Any) -> list[Tap]:
+    low = floor(place)
+    share = place - low
+    return [(low, 1 - share), (low + 1, share)]
+
+
+def _cubic_taps(place: Any) -> list[Tap]:
+    low = floor(place)
+    return [(low + step, cubic_weight(abs(place - low - step), -0.75)) for step in (-1, 0, 1, 2)]
+
+
+_TAPS = {"nearest": lambda place: [(round(place), 1)], "linear": _linear_taps, "cubic": _cubic_taps}
+
+
+def _weighted_corners(x: Any, taps: Sequence[Sequence[Tap]]) -> Iterator[Any]:
+    """Yield the weighted elements of `x` (N, C, ...) for each choice of one tap per axis.
+
+    Taps have the shape (N, 1, P) and results (N, C, P). Places outside `x` give 0.
+    """
+    sizes = x.shape[2:]
+    flat = reshape(x, (*x.shape[:2], math.prod(sizes)))
+    for corner in itertools.product(*taps):
+        index, inside, weight = 0, True, 1
+        for (place, share), size in zip(corner, sizes, strict=True):
+            index = index * size + clip(astype(place, place_dtype(flat.shape[2])), 0, size - 1)
+            inside = inside & (place >= 0) & (place < size)
+            weight = weight * share
+        yield where(inside, _pick(flat, index, 2) * weight, 0)
+
+
+def _interpolate(x: Any, taps: Sequence[Sequence[Tap]]) -> Any:
+    """Add up `_weighted_corners`."""
+    return functools.reduce(operator.add, _weighted_corners(x, taps))
+
+
+def _working_dtype(x: Any) -> DType:
+    return FLOAT64 if x.dtype == FLOAT64 else FLOAT32
+
+
+def _require_image(x: Any) -> None:
+    if x.ndim < 3 or math.prod(x.shape[2:]) == 0:
+        raise ArgumentError(f"x must be (batch, channels, sizes of 1 or more), not {x.shape}.")
+
+
+def _confine(place: Any, size: int, padding: str, align_corners: bool) -> Any:
+    """Move places that are outside an axis to where `padding` reads them."""
+    if padding == "zeros":
+        return place
+    if padding == "reflection":
+        margin, span = (0, derive(max, size - 1, 1)) if align_corners else (0.5, size)
+        place = span - abs(abs(place + margin) % (2 * span) - span) - margin
+    return clip(place, 0, size - 1)
+
+
+@op
+def grid_sample(
+    x: Array,
+    grid: Array,
+    mode: str = "linear",
+    padding_mode: str = "zeros",
+    align_corners: bool = False,
+) -> Array:
+    """Read `x` (N, C, *sizes) at the places in `grid` (N, *new sizes, number of sizes).
+
+    A place lists the last axis first, as (x, y), with -1 and 1 at the edges of the image, or at
+    the centres of its corner elements with `align_corners`. `mode` is "nearest", "linear" or
+    "cubic". Outside the image, `padding_mode` reads "zeros", the "border" or its "reflection".
+    """
+    require_choice("mode", mode, _TAPS)
+    require_choice("padding_mode", padding_mode, ("zeros", "border", "reflection"))
+    require_kind("f", x=x, grid=grid)
+    _require_image(x)
+    rank = x.ndim - 2
+    if grid.ndim != x.ndim or grid.shape[0] != x.shape[0] or grid.shape[-1] != rank:
+        wanted = f"({x.shape[0]}, {rank} sizes, {rank})"
+        raise ArgumentError(f"for x {x.shape}, grid must be {wanted}, not {grid.shape}.")
+    dtype, shape = _working_dtype(x), (*x.shape[:2], *grid.shape[1:-1])
+    grid = reshape(convert(grid, dtype), (shape[0], 1, math.prod(shape[2:]), rank))
+    taps = []
+    for axis, size in enumerate(x.shape[2:]):
+        unit = grid[..., rank - 1 - axis] + 1
+        place = unit * 0.5 * (size - 1) if align_corners else (unit * size - 1) * 0.5
+        confine = functools.partial(
+            _confine, size=size, padding=padding_mode, align_corners=align_corners
+        )
+        if mode == "cubic":
+            taps.append([(confine(tap), weight) for tap, weight in _cubic_taps(place)])
+        else:
+            taps.append(_TAPS[mode](confine(place)))
+    return convert(reshape(_interpolate(convert(x, dtype), taps), shape), x.dtype)
+
+
+@op(widens=True)
+def affine_grid(theta: Operand, size: Sequence[int], align_corners: bool = False) -> Array:
+    """Return the grid for `grid_sample` that applies the matrices `theta`, (N, 2, 3) or (N, 3, 4).
+
+    `size` is the shape of the image to be made: (N, C, H, W) or (N, C, D, H, W).
+    """
+    require_kind("f", theta=theta)
+    size = as_ints(size, "a size", least=0)
+    rank = len(size) - 2
+    if rank < 1 or theta.shape != (size[0], rank, rank + 1):
+        raise ArgumentError(
+            f"theta {theta.shape} does not fit size {size}: use (N, 2, 3) with (N, C, H, W), "
+            "or (N, 3, 4) with (N, C, D, H, W)."
+        )
+    theta = reshape(theta, (size[0], *(1,) * rank, rank, rank + 1))
+    grid = theta[..., rank]
+    for column, n in enumerate(reversed(size[2:])):
+        steps = astype(arange(n), theta.dtype) * 2
+        unit = steps / derive(max, n - 1, 1) - 1 if align_corners else (steps + 1) / n - 1
+        grid = grid + theta[..., column] * reshape(unit, (n, *(1,) * (column + 1)))
+    return grid
+
+
+@op
+def roi_align(
+    x: Array,
+    boxes: Array,
+    batch_indices: Array,
+    output_size: int | Sequence[int],
+    *,
+    spatial_scale: Number = 1.0,
+    sampling_ratio: int = 0,
+    aligned: bool = True,
+    mode: str = "avg",
+) -> Array:
+    """Pool each box of `x` (N, C, H, W) into `output_size` bins, giving (boxes, C, height, width).
+
+    A box is (x1, y1, x2, y2) times `spatial_scale`, in the image that `batch_indices` names.
+    `aligned` shifts boxes by half a pixel; without it they are at least one pixel wide and high.
+    A bin holds `sampling_ratio` bilinear samples a side. With 0 it holds as many as it has
+    pixels, which the host must read, so the call cannot be traced.
+
+    `mode` "avg" averages the samples. "max" takes the greatest of their weighted corners, as
+    ONNX's RoiAlign does.
+    """
+    require_choice("mode", mode, ("avg", "max"))
+    require_kind("f", x=x, boxes=boxes)
+    require_kind("iu", batch_indices=batch_indices)
+    _require_image(x)
+    if x.ndim != 4 or batch_indices.ndim != 1 or boxes.shape != (*batch_indices.shape, 4):
+        raise ArgumentError(
+            "expected x (N, C, H, W), boxes (K, 4) and batch_indices (K,), not "
+            f"{x.shape}, {boxes.shape} and {batch_indices.shape}."
+        )
+    bins = per_axis(output_size, "output_size", 2)
+    sampling_ratio = as_int(sampling_ratio, "sampling_ratio", least=0)
+    count, channels, dtype = boxes.shape[0], x.shape[1], _working_dtype(x)
+    if count == 0:
+        return full((0, channels, *bins), 0, x.dtype)
+    boxes = convert(boxes, dtype) * convert(spatial_scale, dtype) - (0.5 if aligned else 0)
+    (ys, y_used, y_count), (xs, x_used, x_count) = (
+        _box_samples(boxes[:, start], boxes[:, start + 2], n, sampling_ratio, aligned)
+        for start, n in zip((1, 0), bins, strict=True)
+    )
+    # The axes are: box, channel, sample row, sample column, bin row, bin column.
+    rows, columns = np.s_[:, None, :, None, :, None], np.s_[:, None, None, :, None, :]
+    height, width = x.shape[2:]
+    images = take(arange(x.shape[0]), batch_indices, axis=0)
+    planes = reshape(images, (count, 1)) * channels + arange(channels)
+    planes = reshape(astype(planes, place_dtype(x.size)), (count, channels, 1, 1, 1, 1))
+    flat = reshape(convert(x, dtype), x.size)
+    corners = [
+        pick_slices(flat, (planes * height + row) * width + column, 0) * (up * across)
+        for row, up in _clamped_taps(ys[rows], height)
+        for column, across in _clamped_taps(xs[columns], width)
+    ]
+    near = ((ys >= -1) & (ys <= height))[rows] & ((xs >= -1) & (xs <= width))[columns]
+    samples = where(near, functools.reduce(operator.add if mode == "avg" else maximum, corners), 0)
+    used, counts = y_used[rows] & x_used[columns], reshape(y_count * x_count, (count, 1, 1, 1))
+    if mode == "avg":
+        pooled = reductions.sum(where(used, samples, 0), (2, 3)) / counts
+    else:
+        pooled = reductions.max(where(used, samples, -math.inf), (2, 3))
+    return convert(where(counts > 0, pooled, 0), x.dtype)
+
+
+def _box_samples(start: Any, end: Any, bins: int, ratio: int, aligned: bool) -> tuple[Any, ...]:
+    """Return places (box, sample, bin) along one axis, which of them count, and how many do."""
+    start, end = start[:, None, None], end[:, None, None]
+    step = (end - start if aligned else maximum(end - start, 1)) / bins
+    if ratio:
+        count, most = full(start.shape, ratio, start.dtype), ratio
+    else:
+        # Checked by multiplying back, since a device's division may be off in the last place.
+        count = round(step)
+        count = count + astype(count * bins < (end - start), count.dtype)
+        count = where(count > 0, count, 0) if aligned else maximum(count, 1)
+        most = max(read_size(reductions.max(astype(count, INT32)), _MOST_SAMPLES), 1)
+    if most > _MOST_SAMPLES:
+        raise ArgumentError(
+            f"a bin would take {most} samples a side, and the limit is {_MOST_SAMPLES}. "
+            "Check the boxes, or set a lower sampling_ratio."
+        )
+    sample = reshape(astype(arange(most), start.dtype), (most, 1))
+    places = start + astype(arange(bins), start.dtype) * step + (sample + 0.5) * step / count
+    return places, sample < count, count
+
+
+def _clamped_taps(place: Any, size: int) -> list[tuple[Any, Any]]:
+    taps = _linear_taps(clip(place, 0, size - 1))
+    return [(clip(astype(tap, INT32), 0, size - 1), weight) for tap, weight in taps]
+
+
+@op(widens=True)
+def deform_conv(
+    x: Operand,
+    offset: Operand,
+    weight: Operand,
+    bias: Operand | None = None,
+    mask: Operand | None = None,
+    *,
+    stride: PerAxis = 1,
+    padding: Padding = 0,
+    dilation: PerAxis = 1,
+    groups: int = 1,
+) -> Array:
+    """Convolve as `conv2d` does, but with each tap moved by `offset` and scaled by `mask`.
+
+    With G groups of channels that move together, `offset` is (batch, G * taps * spatial axes,
+    *output sizes), its first axis first, and `mask` is (batch, G * taps, *output sizes). Taps are
+    interpolated linearly, with zeros outside `x`. Any number of spatial axes up to 3 works.
+    """
+    require_kind("f", x=x)
+    _require_image(x)
+    groups, rank = int(as_int(groups, "groups", least=1)), x.ndim - 2
+    batch, channels = x.shape[:2]
+    if weight.ndim != x.ndim or weight.shape[1] * groups != channels or weight.shape[0] % groups:
+        raise ArgumentError(f"weight {weight.shape} does not fit x {x.shape} with groups={groups}.")
+    check_bias(bias, weight)
+    windows = slide(x.shape[2:], weight.shape[2:], stride, padding, dilation)
+    lengths, taps = output_lengths(x.shape[2:], windows), math.prod(weight.shape[2:])
+    moving = offset.shape[1] // (taps * rank) if offset.ndim > 1 else 0
+    if moving == 0 or channels % moving or offset.shape != (batch, moving * taps * rank, *lengths):
+        wanted = f"({batch}, a divisor of {channels} times {taps * rank}, {str(lengths)[1:]}"
+        raise ArgumentError(f"offset must be {wanted}, not {offset.shape}.")
+    if mask is not None and mask.shape != (batch, moving * taps, *lengths):
+        raise ArgumentError(f"mask must be {(batch, moving * taps, *lengths)}, not {mask.shape}.")
+
+    flat = (batch * moving, 1, taps * math.prod(lengths))
+    offset = reshape(offset, (flat[0], taps, rank, *lengths))
+    places = []
+    for axis, window in enumerate(windows):
+        tap = arange(taps) // math.prod(weight.shape[axis + 3 :]) % window.size * window.dilation
+        start = arange(lengths[axis]) * window.stride - window.before
+        place = reshape(tap, (taps, *(1,) * rank)) + reshape(start, (-1, *(1,) * (rank - axis - 1)))
+        places.append(reshape(astype(place, x.dtype) + offset[:, :, axis], flat))
+    image = reshape(x, (flat[0], channels // moving, *x.shape[2:]))
+    columns = _interpolate(image, [_linear_taps(place) for place in places])
+    columns = columns if mask is None else columns * reshape(mask, flat)
+    outputs, terms = weight.shape[0], weight.shape[1] * taps
+    columns = reshape(columns, (batch, groups, terms, math.prod(lengths)))
+    y = reshape(weight, (groups, outputs // groups, terms)) @ columns
+    y = reshape(y, (batch, outputs, *lengths))
+    return y if bias is None else y + reshape(bias, (outputs, *(1,) * rank))
