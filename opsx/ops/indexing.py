@@ -7,9 +7,9 @@ raises `IndexError`, at the latest when the result is read.
 import math
 from typing import Any, Literal, get_args
 
-from opsx.core.dtypes import DType
+from opsx.core.dtypes import FLOAT16, FLOAT32, DType
 from opsx.core.errors import ArgumentError, BoundsError
-from opsx.core.op import Array, Operand, op, primitive
+from opsx.core.op import Array, Operand, convert, op, primitive
 from opsx.core.spec import Shape
 from opsx.ops.checks import as_axis, as_int, broadcast_shapes, require_choice, require_kind
 from opsx.ops.creation import place_dtype, places_along
@@ -172,6 +172,9 @@ def _scatter(x: Any, places: Any, depth: int, updates: Any, reduction: str) -> A
         raise ArgumentError(f"updates {updates.shape} must broadcast to {shape}.")
     if places.size == 0:
         return x
+    if x.dtype == FLOAT16 and reduction in ("add", "mul"):
+        wide = _scatter(convert(x, FLOAT32), places, depth, convert(updates, FLOAT32), reduction)
+        return convert(wide, FLOAT16)
     width = math.prod(x.shape[depth:])
     updates = reshape(broadcast_to(updates, shape), (places.size, width))
     matrix = reshape(x, (math.prod(x.shape[:depth]), width))

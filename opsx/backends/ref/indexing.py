@@ -28,12 +28,11 @@ def checked(indices: Data, least: int, size: int, dtype: DType) -> Data:
 
 @reference(indexing._update)
 def update(x: Data, rows: Data, updates: Data, reduction: str) -> Data:
+    result = x.copy()
     if reduction == "none":
         named, from_end = np.unique(rows[::-1], return_index=True)
-        result = x.copy()
         result[named] = updates[::-1][from_end]
     else:
         # The order of the steps is part of the definition, and so is their rounding.
-        result = x.astype(np.float32 if x.dtype == np.float16 else x.dtype)
         _REDUCTIONS[reduction].at(result, rows, updates)
     return result

@@ -24,7 +24,7 @@ from opsx.testing import (
 )
 
 
-def _factors(rng: np.random.Generator, shape: Shape, dtype: DType) -> Any:
+def factors(rng: np.random.Generator, shape: Shape, dtype: DType) -> Any:
     """Values whose long products neither overflow nor vanish: odd integers, floats near 1."""
     if dtype.kind == "f":
         return rng.choice([-1, 1], shape) * np.exp(rng.normal(0, 0.004, shape))
@@ -62,7 +62,7 @@ _SELECTIONS = [
 TABLES = [
     Table(opsx.sum, _SUMS, DTYPES, SUM),
     Table(opsx.mean, _SUMS, DTYPES, SUM),
-    Table(opsx.prod, _TOTALS, DTYPES, PRODUCT, values=_factors),
+    Table(opsx.prod, _TOTALS, DTYPES, PRODUCT, values=factors),
     *(
         Table(op, _SELECTIONS, DTYPES, special=extremes)
         for op in (opsx.max, opsx.min, opsx.argmax, opsx.argmin)
