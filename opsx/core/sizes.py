@@ -32,6 +32,11 @@ class SizeTable:
         self._values.append(value)
         return cast(int, Size(self, self._inputs[-1], value))
 
+    def argument(self, value: int) -> int:
+        """Return a size that is always `value`, but is kept out of kernel source like any other."""
+        self._values.append(value)
+        return cast(int, Size(self, len(self._values) - 1, value))
+
     def evaluate(self, inputs: Sequence[int]) -> list[int] | None:
         """Return the value of every slot for other inputs, or None if a guard fails."""
         values, guards = self._values.copy(), self._guards

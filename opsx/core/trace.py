@@ -35,6 +35,8 @@ class Trace:
     guesses_sizes: bool = False
     """Whether `read_size` answers with its bound, for a trace that is only validated."""
     guessed: bool = False
+    eager: bool = False
+    """Whether it is for one plain call of an operator, and not for a plan or a model."""
     running: list["Op[..., Any]"] = field(default_factory=list)
     captured: dict[int, tuple[Any, Value]] = field(default_factory=dict)
 
@@ -73,6 +75,13 @@ def active() -> Trace:
     if trace is None:
         raise TraceError("a traced value was used after its function had returned.")
     return trace
+
+
+def loose(size: int) -> int:
+    """Return an attribute of an eager call as a `Size`, so that another needs no new kernel."""
+    trace = active()
+    fixed = isinstance(size, int) and 1 < size < 2**31
+    return trace.sizes.argument(size) if fixed and trace.eager and len(trace.running) == 1 else size
 
 
 def read(array: Any) -> NDArray[Any]:

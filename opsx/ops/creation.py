@@ -10,7 +10,8 @@ from opsx.core.dtypes import FLOAT32, FLOAT64, INT32, INT64, DType, as_dtype, fi
 from opsx.core.errors import ArgumentError, DTypeError
 from opsx.core.op import Array, convert, op, primitive
 from opsx.core.sizes import Size, derive
-from opsx.ops.checks import as_int, require_kind
+from opsx.core.trace import loose
+from opsx.ops.checks import as_int, as_ints, require_kind
 from opsx.ops.selection import where
 from opsx.ops.views import broadcast_to, reshape
 
@@ -40,7 +41,7 @@ def full(shape: int | Sequence[int], fill_value: Array, dtype: DTypeLike | None 
     `dtype` defaults to the value's own: float32, int64 or bool for a Python number.
     """
     dtype = fill_value.dtype if dtype is None else as_dtype(dtype)
-    return broadcast_to(convert(fill_value, dtype), shape)
+    return broadcast_to(convert(fill_value, dtype), [loose(n) for n in as_ints(shape, "a size")])
 
 
 @op
@@ -64,12 +65,12 @@ def arange(
     count = derive(max, count, 0)
     if dtype.kind == "f":
         wide = FLOAT64 if dtype == FLOAT64 else FLOAT32
-        return convert(convert(places_along((count,), 0), wide) * step + start, dtype)
+        return convert(convert(places_along((loose(count),), 0), wide) * step + start, dtype)
     if not any(isinstance(number, Size) for number in numbers) and count:
         fit([start, start + min(count - 1, 1) * step, start + (count - 1) * step], dtype)
         # Integers wrap, so int64 also reaches the top half of uint64.
         start, step = ((int(number) + 2**63) % 2**64 - 2**63 for number in (start, step))
-    return convert(_count(count, INT64) * step + start, dtype)
+    return convert(_count(loose(count), INT64) * step + loose(start), dtype)
 
 
 def _diagonals(rows: int, columns: int, k: int) -> tuple[Any, int]:
@@ -82,8 +83,8 @@ def _diagonals(rows: int, columns: int, k: int) -> tuple[Any, int]:
 @op
 def eye(rows: int, columns: int | None = None, k: int = 0, dtype: DTypeLike = "float32") -> Array:
     """Return a matrix of zeros with ones on diagonal `k`; a positive `k` is above the main one."""
-    rows = as_int(rows, "rows", least=0)
-    columns = rows if columns is None else as_int(columns, "columns", least=0)
+    rows = loose(as_int(rows, "rows", least=0))
+    columns = rows if columns is None else loose(as_int(columns, "columns", least=0))
     diagonals, k = _diagonals(rows, columns, k)
     return convert(diagonals == k, as_dtype(dtype))
 

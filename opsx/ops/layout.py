@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args
 from opsx.core.errors import ArgumentError
 from opsx.core.op import Array, Operands, convert, op, primitive
 from opsx.core.spec import Shape
+from opsx.core.trace import loose
 from opsx.ops.checks import Axes, as_axes, as_axis, as_int, as_ints, require_choice
 from opsx.ops.slicing import sliced
 from opsx.ops.views import broadcast_to, reshape, transpose
@@ -119,7 +120,7 @@ def pad(
             raise ArgumentError(f'axis {axis} is empty, so only "constant" mode can extend it.')
         if before < 0 or after < 0:
             crops[axis] = slice(start, stop)
-    x, widths = sliced(x, crops), tuple((max(a, 0), max(b, 0)) for a, b in widths)
+    x, widths = sliced(x, crops), tuple((loose(max(a, 0)), loose(max(b, 0))) for a, b in widths)
     if all(pair == (0, 0) for pair in widths):
         return x
     if mode != "constant":

@@ -7,6 +7,7 @@ from numpy.typing import DTypeLike
 from opsx.core.dtypes import INT64
 from opsx.core.errors import ArgumentError
 from opsx.core.op import Array, convert, op, primitive
+from opsx.core.trace import loose
 from opsx.ops.checks import as_axis, as_int, require_kind
 from opsx.ops.creation import place_dtype
 from opsx.ops.indexing import _pick
@@ -102,5 +103,5 @@ def top_k(x: Array, k: int, axis: int = -1, *, largest: bool = True) -> tuple[Ar
     axis, k = as_axis(axis, x.ndim), as_int(k, "k", least=0)
     if k > x.shape[axis]:
         raise ArgumentError(f"k is {k}, but axis {axis} of {x.shape} has fewer elements.")
-    places = _order(x, axis, largest, k)
+    places = _order(x, axis, largest, loose(k))
     return _pick(x, places, axis), convert(places, INT64)

@@ -10,7 +10,7 @@ from opsx.core.dtypes import BOOL, INT64
 from opsx.core.errors import ArgumentError
 from opsx.core.op import Array, convert, op, primitive
 from opsx.core.spec import Shape
-from opsx.core.trace import read_size
+from opsx.core.trace import loose, read_size
 from opsx.ops import reductions
 from opsx.ops.checks import as_axis
 from opsx.ops.creation import place_dtype
@@ -39,6 +39,7 @@ def _tally(x: Array) -> tuple[Array, Array]:
 @op
 def _compact(totals: Array, count: int) -> Array:
     """Return the `count` places at which `totals` rises by one."""
+    count = loose(count)
     return primitive([totals], (count,), totals.dtype, count=count)
 
 

@@ -8,6 +8,7 @@ from opsx.core.errors import ArgumentError, BoundsError, DTypeError
 from opsx.core.op import Array, op
 from opsx.core.operators import ArrayBase
 from opsx.core.sizes import ceil_div, derive
+from opsx.core.trace import loose
 from opsx.ops.checks import Axes, as_axes, as_axis, as_int, as_ints
 from opsx.ops.views import _region, reshape
 
@@ -37,7 +38,7 @@ def _span(part: slice, size: int) -> tuple[int, int, int]:
     if length <= 0:
         return 0, 0, 1
     # The step of a single element is unused, and may not fit an index.
-    return start, size if length == size else length, step if length > 1 else 1
+    return loose(start), size if length == size else loose(length), step if length > 1 else 1
 
 
 def sliced(x: Any, parts: dict[int, slice]) -> Any:

@@ -128,6 +128,7 @@ class Call:
     def _trace(self, trace: Trace, values: list[Value]) -> Traced:
         inputs, extra = values[: len(self.inputs)], values[len(self.inputs) :]
         trace.out = out = extra[0] if extra else None
+        trace.eager = self.varying is None and self.op.runs_whole
         remaining = iter(inputs)
         result = self.op(**map_inputs(self.op, self.arguments, lambda _: next(remaining)))
         results = list(result) if isinstance(result, tuple) else [result]

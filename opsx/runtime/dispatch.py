@@ -11,7 +11,7 @@ from opsx.core.op import Op, Role, blame
 from opsx.core.spec import TensorSpec
 from opsx.core.trace import NeedsDataError
 from opsx.runtime import devices
-from opsx.runtime.arguments import add_to_key, map_inputs, normalise
+from opsx.runtime.arguments import PYTHON_NUMBERS, add_to_key, map_inputs, normalise
 from opsx.runtime.cache import Cache
 from opsx.runtime.calls import Call, Prepared
 from opsx.runtime.devices import PREFERENCE
@@ -142,7 +142,11 @@ def _run_by_parts(call: Call) -> Any:
             return result.numpy()
         return asarray(result, device=call.home or device, copy=False)
 
-    result = call.op.function(**map_inputs(call.op, call.arguments, move))
+    arguments = map_inputs(call.op, call.arguments, move)
+    for name, role in call.op.roles.items():
+        if role is Role.ARRAY and type(arguments[name]) in PYTHON_NUMBERS:
+            arguments[name] = asarray(arguments[name], device=device)
+    result = call.op.function(**arguments)
     return tuple(map(finish, result)) if isinstance(result, tuple) else finish(result)
 
 

@@ -23,7 +23,7 @@ def check_oracle(op, oracle, *, dtypes=None, accepts=None, tolerance=None, speci
             wide_args, wide_kwargs = map_arguments((args, kwargs), _widen)
             with np.errstate(all="ignore"):
                 wanted = _as_tuple(oracle(*wide_args, **wide_kwargs))
-                results = _as_tuple(op(*args, **kwargs, device="ref"))
+                results = map(np.asarray, _as_tuple(op(*args, **kwargs, device="ref")))
                 for at, (actual, expected) in enumerate(zip(results, wanted, strict=True)):
                     expected = np.asarray(expected).astype(actual.dtype)
                     result = Result(op, args, kwargs, expected, at)
