@@ -12,8 +12,9 @@ from opsx.core.op import Array, Number, Operand, op
 from opsx.ops import reductions
 from opsx.ops.arithmetic import add, maximum, square
 from opsx.ops.checks import Axes, as_axes, as_axis, as_int, as_ints, as_real, require_kind
+from opsx.ops.layout import pad
 from opsx.ops.transcendental import rsqrt, sqrt
-from opsx.ops.views import _paste, _region, broadcast_to, reshape
+from opsx.ops.views import _region, reshape
 
 __all__ = [
     "batch_norm",
@@ -155,8 +156,7 @@ def local_response_norm(
     def along(offset: int) -> tuple[int, ...]:
         return tuple(offset if a == axis else 0 for a in range(x.ndim))
 
-    longer = tuple(n + more for n, more in zip(x.shape, along(size - 1), strict=True))
-    padded = _paste(broadcast_to(np.zeros((), x.dtype), longer), x, along(before))
+    padded = pad(x, tuple(zip(along(before), along(size - 1 - before), strict=True)))
     total = functools.reduce(add, (square(_region(padded, along(i), x.shape)) for i in range(size)))
     return x * (as_real(k) + as_real(alpha) / size * total) ** -as_real(beta)
 
