@@ -22,7 +22,11 @@ hookimpl = pluggy.HookimplMarker("opsx")
 
 @hookspec
 def opsx_ops() -> Iterable[Op[..., Any]]:
-    """Return new operators. Each is a composite or has a reference, and has test samples."""
+    """Return new operators. Each is a composite or has a reference.
+
+    Each also has an `opsx.testing.Table` of samples, which the conformance kit finds among the
+    globals of the plugin's module or, if that is a package, of the modules in it.
+    """
     raise NotImplementedError
 
 

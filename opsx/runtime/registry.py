@@ -7,7 +7,7 @@ import importlib
 import threading
 from collections.abc import Callable, Iterable
 from importlib.metadata import entry_points
-from typing import Any
+from typing import Any, NamedTuple
 
 import pluggy
 
@@ -23,6 +23,7 @@ _BUILT_IN = {
     "gles": "opsx.backends.gles",
     "ref": "opsx.backends.ref",
 }
+_PLUGIN_FAILURES = (Exception, SystemExit)
 _KINDS = ("gpu", "accelerator", "cpu")
 
 
@@ -40,12 +41,17 @@ MODIFIERS: dict[str, Callable[[Capabilities], dict[str, Any]]] = {
 "gles+floor" is `gles` held to the limits that OpenGL ES 3.1 guarantees."""
 
 
+class _Loaded(NamedTuple):
+    module: str
+    ops: list[Op[..., Any]]
+    implementations: list[Implementation]
+
+
 class Registry:
     def __init__(self) -> None:
         self.ops: dict[str, Op[..., Any]] = {}
         self.problems: list[Unavailable] = []
-        self.outside_modules: list[str] = []
-        """The modules of the plugins that are not built in and bring operators."""
+        self._loaded: dict[str, _Loaded] = {}
         self._implementations: dict[Op[..., Any], list[Implementation]] = {}
         self._manager = pluggy.PluginManager("opsx")
         self._manager.add_hookspecs(hookspecs)
@@ -74,21 +80,31 @@ class Registry:
             self._manager.check_pending()
             ops = self._call("opsx_ops", plugin, Op)
             implementations = self._call("opsx_implementations", plugin, Implementation)
-            targets = [implementation.op for implementation in implementations]
-            if taken := [op.name for op in ops if op.name in self.ops]:
-                raise ValueError(f"an operator named {taken[0]} exists already")
-        except Exception as error:
+            self._adopt({**self._loaded, name: _Loaded(plugin.__name__, ops, implementations)})
+        except _PLUGIN_FAILURES as error:
             if plugin is not None and self._manager.get_plugin(name) is plugin:
                 self._manager.unregister(plugin)
             self._report(name, error)
             return
-        self.ops.update((op.name, op) for op in ops)
-        if ops and name not in _BUILT_IN:
-            self.outside_modules.append(plugin.__name__)
-        for op, implementation in zip(targets, implementations, strict=True):
-            rivals = [implementation, *self._implementations.get(op, [])]
-            self._implementations[op] = sorted(rivals, key=lambda rival: -rival.priority)
         self._unopened[name] = plugin
+
+    def _adopt(self, loaded: dict[str, _Loaded]) -> None:
+        """Offer what these plugins gave; or raise, and change nothing."""
+        ops: dict[str, Op[..., Any]] = {}
+        for op in (op for plugin in loaded.values() for op in plugin.ops):
+            if ops.setdefault(op.name, op) is not op:
+                raise ValueError(f"an operator named {op.name} exists already")
+        # Of two with the same priority, the one that was loaded later wins.
+        offered = [found for plugin in loaded.values() for found in plugin.implementations][::-1]
+        by_op: dict[Op[..., Any], list[Implementation]] = {}
+        for implementation in sorted(offered, key=lambda found: -found.priority):
+            by_op.setdefault(implementation.op, []).append(implementation)
+        self._loaded, self.ops, self._implementations = loaded, ops, by_op
+
+    @property
+    def outside_modules(self) -> list[str]:
+        """The modules of the plugins that are not built in and bring operators."""
+        return [p.module for name, p in self._loaded.items() if p.ops and name not in _BUILT_IN]
 
     def _call(self, hook: str, plugin: Any, expected: Any) -> list[Any]:
         others = [other for other in self._manager.get_plugins() if other is not plugin]
@@ -99,7 +115,7 @@ class Registry:
                 raise TypeError(f"{hook} returned {item!r}")
         return items
 
-    def _report(self, name: str, error: Exception) -> None:
+    def _report(self, name: str, error: BaseException) -> None:
         self._note(Unavailable(name, f"the plugin was left out: {type(error).__name__}: {error}"))
 
     def _note(self, problem: Unavailable) -> None:
@@ -111,15 +127,20 @@ class Registry:
             for name in [name for name in names if name in self._unopened]:
                 try:
                     self._add_devices(self._unopened[name])
-                except Exception as error:
+                except _PLUGIN_FAILURES as error:
+                    self._adopt({key: kept for key, kept in self._loaded.items() if key != name})
                     self._report(name, error)
                 del self._unopened[name]
 
     def _add_devices(self, plugin: Any) -> None:
         found = self._call("opsx_devices", plugin, Device | Unavailable)
         opened = {device.id: device for device in found if isinstance(device, Device)}
+        if len(opened) < sum(isinstance(device, Device) for device in found):
+            raise ValueError("two of its devices have the same id")
         taken = {*_BUILT_IN, *(device.backend for device in self._devices.values())}
         for device in opened.values():
+            if device.kind not in _KINDS:
+                raise ValueError(f"the kind of {device} is not one of {', '.join(_KINDS)}")
             if device.backend in taken and _BUILT_IN.get(device.backend) != plugin.__name__:
                 raise ValueError(f"a backend named {device.backend} exists already")
         self._devices = self._devices | opened

@@ -1,0 +1,56 @@
+"""Fixtures that name devices. A backend that is missing fails its tests; it never skips them."""
+
+import copy
+import types
+
+import pytest
+
+import opsx
+from opsx.plugin import API_VERSION, hookimpl
+from opsx.runtime.registry import registry
+from opsx.testing.options import listed
+
+
+def pytest_generate_tests(metafunc):
+    """Run a test that takes `any_backend` on the built-in ones, or those of `--opsx-backend`."""
+    if "any_backend" in metafunc.fixturenames:
+        names = listed(metafunc.config, "--opsx-backend") or ["ref", "cl", "gles"]
+        metafunc.parametrize("any_backend", names, indirect=True)
+
+
+@pytest.fixture
+def any_backend(request):
+    """Each backend's device in turn, preferred and with fallback off."""
+    with opsx.prefer(request.param, fallback=False):
+        yield registry().find(request.param)
+
+
+@pytest.fixture
+def make_plugin():
+    """Return a function that makes a plugin module of hooks, given as keywords."""
+
+    def make(version=API_VERSION, **hooks):
+        plugin = types.ModuleType("a_plugin")
+        plugin.OPSX_API_VERSION = version
+        vars(plugin).update({name: hookimpl(hook) for name, hook in hooks.items()})
+        return plugin
+
+    return make
+
+
+@pytest.fixture
+def add_plugin(monkeypatch):
+    """Return a function that loads a plugin module for the length of one test."""
+    shared, names = registry(), []
+    shared.devices()
+    for name, state in vars(shared).items():
+        if isinstance(state, dict | list):
+            monkeypatch.setattr(shared, name, copy.copy(state))
+
+    def add(name, plugin):
+        names.append(name)
+        shared.add(name, lambda: plugin)
+
+    yield add
+    for name in names:
+        shared._manager.unregister(name=name)
