@@ -139,8 +139,8 @@ class Trial:
 
     def _run_into(self, arguments: Arguments, outs: tuple[Any, ...]) -> list[NDArray[Any]]:
         options = {"out": outs if len(outs) > 1 else outs[0]} if outs else {}
-        returned = self._run(arguments, **options)
-        results = _arrays(outs) or returned
+        results = self._run(arguments, **options)
+        results[: len(outs)] = _arrays(outs)
         self._compare(results)
         return results
 

@@ -84,7 +84,9 @@ def run_cases(cases: Iterable[Case], device: Device) -> Report:
             with contextlib.suppress(opsx.DeviceError), build_together():
                 trials = [trial for trial in trials if passes(trial, "validate", trial.prepare)]
             for trial in trials:
-                report.passed += all(passes(trial, *check) for check in trial.checks().items())
+                if all(passes(trial, *check) for check in trial.checks().items()):
+                    # Most bad input never reaches the device, so it earns no pass.
+                    report.passed += not trial.case.sample.raises
                 pool(device).empty()
     return report
 
