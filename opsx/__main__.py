@@ -1,0 +1,3 @@
+from opsx.cli import app
+
+app(prog_name="opsx")
