@@ -4,8 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
 from numpy.typing import NDArray
 
+from opsx.core.dtypes import INT64, DType
 from opsx.core.spec import TensorSpec
 
 
@@ -19,7 +21,7 @@ class Step:
     together. Where one must `read` a tensor, the model is cut and that step runs by itself.
 
     A result that is a NumPy array stays on the host. Shape arithmetic uses arrays of dtype object,
-    which may hold `Size`s and stand for int64.
+    which may hold `Size`s; see `shape_data`.
 
     A step with `subgraphs` gets, before its inputs, a function for each of them, from a sequence
     of that recipe's inputs to a list of its outputs.
@@ -32,6 +34,8 @@ class Step:
     subgraphs: Sequence["Recipe"] = ()
     random: bool = False
     """Whether it gives another result each time, and so must not be folded into a constant."""
+    expands: bool = False
+    """Whether it makes subgraphs as it runs, and so first gets what makes functions of them."""
 
 
 @dataclass(frozen=True)
@@ -43,3 +47,21 @@ class Recipe:
     steps: Sequence[Step]
     constants: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     metadata: Mapping[str, str] = field(default_factory=dict)
+
+
+def shape_data(items: Any, dtype: DType = INT64) -> NDArray[Any]:
+    """Return integers and `Size`s as an array of objects that stands for one of `dtype`."""
+    objects = np.array(items, object)
+    result = np.empty(objects.shape, np.dtype(object, metadata={"stands for": dtype}))
+    result[...] = objects
+    return result
+
+
+def is_shape_data(item: Any) -> bool:
+    return isinstance(item, np.ndarray) and item.dtype == object
+
+
+def dtype_of(item: Any) -> DType:
+    """Return the dtype of an array, or the one that shape data stands for: by default int64."""
+    dtype: DType = item.dtype
+    return (dtype.metadata or {}).get("stands for", INT64) if dtype.kind == "O" else dtype

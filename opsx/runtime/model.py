@@ -9,7 +9,7 @@ import numpy as np
 from opsx.core.device import Device
 from opsx.core.dtypes import as_array, default_dtype, fit
 from opsx.core.errors import ArgumentError, DTypeError, UnsupportedError
-from opsx.core.recipe import Recipe
+from opsx.core.recipe import Recipe, dtype_of
 from opsx.core.spec import TensorSpec
 from opsx.runtime import devices
 from opsx.runtime.runner import Runner
@@ -23,7 +23,13 @@ class Model:
     """
 
     def __init__(self, recipe: Recipe, preference: devices.Preference) -> None:
-        device, refusals = devices.choose("a model", preference, lambda _: None)
+        def refusal(device: Device) -> str | None:
+            # With fallback, the operators that need such a dtype move, and the rest stay.
+            specs = [] if preference.fallback else [*recipe.inputs.values(), *dict(recipe.outputs).values()]
+            reasons = (device.capabilities.refusal(TensorSpec((), x.dtype)) for x in specs if x)
+            return next(filter(None, reasons), None)
+
+        device, refusals = devices.choose("this model", preference, refusal)
         devices.warn_of_fallback(device, refusals)
         self.device: Device = device
         self.inputs: Mapping[str, Any] = MappingProxyType(dict(recipe.inputs))
@@ -81,4 +87,4 @@ class Model:
 
 
 def _as_numpy(item: Any) -> Any:
-    return item.numpy() if type(item) is Tensor else np.array(item, np.int64)
+    return item.numpy() if type(item) is Tensor else np.array(item, dtype_of(item))

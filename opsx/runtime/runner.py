@@ -11,7 +11,7 @@ from opsx.core.dtypes import as_array
 from opsx.core.errors import Error, UnsupportedError
 from opsx.core.graph import Graph, Value
 from opsx.core.op import blame
-from opsx.core.recipe import Recipe, Step
+from opsx.core.recipe import Recipe, Step, dtype_of, is_shape_data, shape_data
 from opsx.core.trace import ACTIVE, NeedsDataError, Trace
 from opsx.runtime import devices
 from opsx.runtime.arguments import named_axes
@@ -32,16 +32,13 @@ class Cut:
     """Arrays that the trace worked out itself; shape arithmetic may hold sizes."""
 
 
-def _is_shape_data(item: Any) -> bool:
-    return isinstance(item, np.ndarray) and item.dtype == object
-
-
 class Runner:
     """A recipe as a function from its inputs to its outputs. Inside a trace, it is inlined."""
 
     def __init__(self, recipe: Recipe, preference: devices.Preference, home: Device) -> None:
         self.recipe, self.preference, self.home = recipe, preference, home
         self._output_names = [name for name, _ in recipe.outputs]
+        self._expansions: Cache[int, Runner] = Cache(1024)
         self._subgraphs = {
             id(step): [Runner(graph, preference, home) for graph in step.subgraphs]
             for step in recipe.steps
@@ -50,8 +47,9 @@ class Runner:
         self._constant_steps: dict[str, Step] = {}
         self.steps: list[Step] = []
         for step in recipe.steps:
-            if not step.random and not step.subgraphs and all(map(self._is_constant, step.inputs)):
-                self._constant_steps.update(dict.fromkeys(step.outputs, step))
+            plain = not (step.random or step.subgraphs or step.expands)
+            if plain and all(map(self._is_constant, step.inputs)):
+                self._constant_steps.update(dict.fromkeys(filter(None, step.outputs), step))
             else:
                 self.steps.append(step)
         self._last_use = {name: at for at, step in enumerate(self.steps) for name in step.inputs}
@@ -62,6 +60,11 @@ class Runner:
 
     def _is_constant(self, name: str) -> bool:
         return not name or name in self.recipe.constants or name in self._constant_steps
+
+    def _expand(self, recipe: Recipe) -> "Runner":
+        # The runner keeps the recipe, and so its id, alive.
+        known = self._expansions.get(id(recipe))
+        return known or self._expansions.put(id(recipe), Runner(recipe, self.preference, self.home))
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
         values = dict(zip(self.recipe.inputs, inputs, strict=True))
@@ -74,8 +77,9 @@ class Runner:
         while True:
             values = self._alive(values, start)
             executable, cut = self.segment(start, values)
-            feeds = [item for item in values.values() if not _is_shape_data(item)]
-            values.update(zip(cut.computed, executable.run(feeds), strict=True))
+            feeds = [item for item in values.values() if not is_shape_data(item)]
+            if cut.computed:
+                values.update(zip(cut.computed, executable.run(feeds), strict=True))
             for name, array in cut.on_host.items():
                 values[name] = _resolve(array, executable)
             if cut.stop == len(self.steps):
@@ -94,7 +98,7 @@ class Runner:
         """Return a tensor of the home device, or else an array."""
         if type(item) is Tensor:
             return item if item.layout.device is self.home else item.numpy()
-        return item if _is_shape_data(item) else as_array(item)
+        return item if is_shape_data(item) else as_array(item)
 
     def segment(self, start: int, values: Mapping[str, Any]) -> tuple[Executable, Cut]:
         """Return what runs from step `start` to the next cut, for values of these shapes."""
@@ -102,26 +106,26 @@ class Runner:
         return self._segments.get(key) or self._segments.put(key, self._compile(start, values))
 
     def _compile(self, start: int, values: Mapping[str, Any]) -> tuple[Executable, Cut]:
-        shape_data = {name: item for name, item in values.items() if _is_shape_data(item)}
-        fed = [name for name in values if name not in shape_data]
+        shapes = {name: item for name, item in values.items() if is_shape_data(item)}
+        fed = [name for name in values if name not in shapes]
 
         def body(trace: Trace, inputs: list[Value]) -> Traced:
-            given = shape_data | dict(zip(fed, inputs, strict=True))
+            given = shapes | dict(zip(fed, inputs, strict=True))
             traced = dict(given)
             stop = self._trace_steps(start, traced)
             if stop == len(self.steps):
                 wanted = list(dict.fromkeys(self._output_names))
             else:
-                made = (name for step in self.steps[start:stop] for name in step.outputs)
+                made = (name for step in self.steps[start:stop] for name in step.outputs if name)
                 wanted = [name for name in made if self._last_use.get(name, -1) >= stop]
             results = {name: self._fetch(name, traced) for name in wanted}
-            on_host = {name: item for name, item in results.items() if _is_shape_data(item)}
+            on_host = {name: item for name, item in results.items() if is_shape_data(item)}
             computed = [name for name in wanted if name not in on_host]
             graph = Graph(inputs, [trace.capture(results[name]) for name in computed])
             return Traced(graph, Cut(stop, computed, on_host))
 
         feeds = [self._feed(start, name, values[name]) for name in fed]
-        key = start, tuple(fed), tuple((name, *_key(item)) for name, item in shape_data.items())
+        key = start, tuple(fed), tuple((name, *_key(item)) for name, item in shapes.items())
         return self._planner.compile(key, Request(body, feeds, self.preference, self.home))
 
     def _feed(self, start: int, name: str, item: Any) -> Feed:
@@ -161,7 +165,7 @@ class Runner:
     def _run_step(self, step: Step, values: dict[str, Any]) -> None:
         inputs = [self._fetch(name, values) for name in step.inputs]
         try:
-            results = step.run(*self._subgraphs[id(step)], *inputs)
+            results = step.run(*([self._expand] if step.expands else self._subgraphs[id(step)]), *inputs)
         except Error as error:
             if not isinstance(error, UnsupportedError):
                 blame(error, step.label)
@@ -189,9 +193,9 @@ class Runner:
 
 
 def _key(item: Any) -> tuple[Any, ...]:
-    return item.shape, tuple(item.flat) if _is_shape_data(item) else item.dtype
+    return (item.shape, dtype_of(item), *item.flat) if is_shape_data(item) else (item.shape, item.dtype)
 
 
 def _resolve(array: Any, executable: Executable) -> Any:
     numbers = [executable.size(item) for item in array.flat]
-    return np.array(numbers, object).reshape(array.shape)
+    return shape_data(numbers, dtype_of(array)).reshape(array.shape)

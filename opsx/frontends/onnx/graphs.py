@@ -1,0 +1,378 @@
+"""From ONNX graphs to recipes: names resolved, functions inlined, nodes checked and ordered."""
+
+import functools
+import graphlib
+import itertools
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import onnx
+from google.protobuf.message import DecodeError
+from numpy.typing import NDArray
+from onnx import AttributeProto
+
+from opsx.core.errors import ModelError, UnsupportedError
+from opsx.core.op import blame
+from opsx.core.recipe import Recipe, Step, dtype_of
+from opsx.core.sizes import hint
+from opsx.core.spec import TensorSpec
+from opsx.frontends.onnx.converter import Subgraph
+from opsx.frontends.onnx.converters import CONVERTERS
+from opsx.frontends.onnx.converters.creation import constant_from
+from opsx.frontends.onnx.limits import MAX_NESTING, MAX_NODES, OLDEST_OPSET
+from opsx.frontends.onnx.schemas import Schema, find_schema
+from opsx.frontends.onnx.tensors import CODES, Weights, dtype_from, spec_from, text
+
+Attributes = Mapping[str, AttributeProto]
+
+_DTYPE_ATTRIBUTES = {"to", "dtype", "output_dtype", "output_datatype"}
+
+
+def read_model(content: bytes, folder: Path | None) -> Recipe:
+    try:
+        model = onnx.ModelProto.FromString(content)
+    except (DecodeError, UnicodeError) as error:
+        raise ModelError(f"this is no ONNX model, or it is damaged: {error}") from error
+    if not model.graph.output or not model.opset_import:
+        raise ModelError("this is no ONNX model, or it is cut short: it has no outputs or opset.")
+    opsets = _opsets(model.opset_import)
+    newest = onnx.defs.onnx_opset_version()
+    if not OLDEST_OPSET <= opsets.get("", newest) <= newest:
+        raise UnsupportedError(
+            f"the model has opset {opsets['']}, but opsx reads {OLDEST_OPSET} to {newest}. "
+            "Convert an older one with onnx.version_converter; for a newer one, upgrade onnx."
+        )
+    reader = Reader(Weights(folder), model.functions)
+    reader.check_size(model.graph.node)
+    recipe = reader.graph(model.graph, Scope(Draft(), opsets))
+    reader.refuse_missing()
+    return replace(recipe, metadata={text(p.key): text(p.value) for p in model.metadata_props})
+
+
+def _opsets(imports: Iterable[onnx.OperatorSetIdProto]) -> dict[str, int]:
+    return {_domain(each.domain): each.version for each in imports}
+
+
+def _domain(name: str) -> str:
+    return "" if name == "ai.onnx" else name
+
+
+@dataclass
+class Draft:
+    """A recipe in the making."""
+
+    steps: list[Step] = field(default_factory=list)
+    constants: dict[str, NDArray[Any]] = field(default_factory=dict)
+
+
+@dataclass
+class Scope:
+    """A graph, or one call of a function, whose nodes go into `draft`."""
+
+    draft: Draft
+    opsets: Mapping[str, int]
+    depth: int = 0
+    outer: "Scope | None" = None
+    arguments: Attributes = field(default_factory=dict)
+    """The attributes of the function call that this is in."""
+    names: dict[str, str] = field(default_factory=dict)
+    """The recipe's name for each of the file's; they are unique in the whole model."""
+
+    def find(self, name: str) -> str:
+        scope: Scope | None = self
+        while name and scope:
+            if name in scope.names:
+                found = scope.names[name]
+                if found in scope.draft.constants:
+                    self.draft.constants[found] = scope.draft.constants[found]
+                return found
+            scope = scope.outer
+        if name:
+            raise ModelError(f"nothing defines {name!r}.")
+        return ""
+
+
+class Reader:
+    """Reads the graphs of one model, and notes all that opsx lacks to run them."""
+
+    def __init__(self, weights: Weights, functions: Iterable[onnx.FunctionProto] = ()) -> None:
+        self._weights = weights
+        self._functions = {(_domain(f.domain), f.name, f.overload): f for f in functions}
+        self._sizes: dict[Any, int] = {}
+        self._taken: set[str] = set()
+        self._count = itertools.count(1)
+        self._missing: dict[str, None] = {}
+
+    def refuse_missing(self) -> None:
+        if self._missing:
+            raise UnsupportedError(f"opsx does not support {', '.join(sorted(self._missing))}.")
+
+    @contextmanager
+    def _noting(self) -> Iterator[None]:
+        try:
+            yield
+        except UnsupportedError as error:
+            self._missing[str(error)] = None
+
+    def check_size(self, nodes: Sequence[onnx.NodeProto], depth: int = 0) -> int:
+        """Count the nodes without inlining, since a few nested functions can stand for billions."""
+        _check_limits(0, depth)
+        total = len(nodes)
+        for node in nodes if self._functions else ():
+            if (key := _function_key(node)) in self._functions:
+                if key not in self._sizes:
+                    self._sizes[key] = self.check_size(self._functions[key].node, depth + 1)
+                total += self._sizes[key]
+            graphs = (each.g for each in node.attribute if each.type == AttributeProto.GRAPH)
+            total += sum(self.check_size(graph.node, depth + 1) for graph in graphs)
+        _check_limits(total, depth)
+        return total
+
+    def _define(self, name: str, scope: Scope) -> str:
+        if name in scope.names or not name:
+            raise ModelError(f"{name!r} is defined twice." if name else "a value has no name.")
+        unique = text(name)
+        while unique in self._taken:
+            unique = f"{text(name)}#{len(self._taken)}{unique.count('#') * '#'}"
+        self._taken.add(unique)
+        scope.names[name] = unique
+        return unique
+
+    def graph(self, graph: onnx.GraphProto, scope: Scope) -> Recipe:
+        """Return a graph's recipe. What it captures from outer graphs follows its own inputs."""
+        stored: list[tuple[str, Any]] = [(tensor.name, tensor) for tensor in graph.initializer]
+        stored += [(tensor.values.name, tensor) for tensor in graph.sparse_initializer]
+        # An input with an initializer is a weight: older exporters list all weights so.
+        weights = {name for name, _ in stored}
+        inputs = {
+            # The sizes that a subgraph declares often hold only for its first trip.
+            self._define(info.name, scope): None if scope.outer else self._spec(info)
+            for info in graph.input
+            if info.name not in weights
+        }
+        for name, tensor in stored:
+            name = self._define(name, scope)
+            with self._noting():
+                scope.draft.constants[name] = self._weights.array(tensor)
+        self._add_nodes(graph.node, scope)
+        outputs = [(scope.find(info.name), self._spec(info)) for info in graph.output]
+        if not all(name for name, _ in outputs):
+            raise ModelError("an output has no name.")
+        return _finish(scope.draft, inputs, outputs)
+
+    def _spec(self, info: onnx.ValueInfoProto) -> TensorSpec | None:
+        with self._noting():
+            return spec_from(info)
+        return None
+
+    def _add_nodes(self, nodes: Sequence[onnx.NodeProto], scope: Scope) -> None:
+        for node in nodes:
+            for name in filter(None, node.output):
+                self._define(name, scope)
+        # Constants come first, so that a subgraph finds them wherever they are.
+        for node in sorted(nodes, key=lambda node: node.op_type != "Constant"):
+            _check_limits(next(self._count), scope.depth)
+            label = f"{_printable(node.op_type)} {node.name or ''.join(map(text, node.output[:1]))!r}"
+            try:
+                self._add_node(node, label, scope)
+            except UnsupportedError as error:
+                self._missing[str(error)] = None
+            except ModelError as error:
+                blame(error, label)
+                raise
+
+    def _add_node(self, node: onnx.NodeProto, label: str, scope: Scope) -> None:
+        inputs = _trimmed([scope.find(name) for name in node.input])
+        outputs = [scope.find(name) for name in node.output]
+        given = {
+            each.name: scope.arguments[each.ref_attr_name] if each.ref_attr_name else each
+            for each in node.attribute
+            if not each.ref_attr_name or each.ref_attr_name in scope.arguments
+        }
+        if function := self._functions.get(_function_key(node)):
+            self.inline(function, inputs, outputs, given, scope)
+            return
+        domain, name = _domain(node.domain), node.op_type
+        if domain not in scope.opsets:
+            raise ModelError(f"the model imports no opset for its domain {domain!r}.")
+        schema = find_schema(domain, name, scope.opsets[domain])
+        converter = None if domain else CONVERTERS.get(name)
+        if not schema or not (converter or schema.has_body or name == "Constant"):
+            raise UnsupportedError(".".join(map(_printable, filter(None, [domain, name]))))
+        schema.check(inputs, outputs, given)
+        attributes = {**schema.defaults, **given}
+        values = {key: self._value(key, each, scope) for key, each in attributes.items()}
+        if name == "Constant":
+            scope.draft.constants[outputs[0]] = constant_from(**values)
+        elif converter and converter.accepts(len(inputs), len(_trimmed(outputs)), values):
+            scope.draft.steps.append(
+                converter.step(label, inputs, _trimmed(outputs), values, schema.opset)
+            )
+        elif schema.has_body and not any(getattr(v, "captures", ()) for v in values.values()):
+            call = Call(schema, inputs, outputs, attributes, scope.opsets, self._weights)
+            self._missing.update(call.missing())
+            scope.draft.steps.append(Step(label, call, inputs, outputs, expands=True))
+        else:
+            raise UnsupportedError(f"this form of {name}")
+
+    def _value(self, key: str, attribute: AttributeProto, scope: Scope) -> Any:
+        match attribute.type:
+            case AttributeProto.GRAPH:
+                inner = replace(scope, draft=Draft(), depth=scope.depth + 1, outer=scope, names={})
+                recipe = self.graph(attribute.g, inner)
+                own = set(inner.names.values())
+                return Subgraph(recipe, [name for name in recipe.inputs if name not in own])
+            case AttributeProto.TENSOR:
+                return self._weights.array(attribute.t)
+            case AttributeProto.SPARSE_TENSOR:
+                return self._weights.array(attribute.sparse_tensor)
+            case AttributeProto.STRING:
+                return text(attribute.s)
+            case AttributeProto.STRINGS:
+                return [text(each) for each in attribute.strings]
+            case AttributeProto.INT if key in _DTYPE_ATTRIBUTES:
+                return dtype_from(attribute.i) if attribute.i or key == "to" else None
+        return onnx.helper.get_attribute_value(attribute)
+
+    def inline(
+        self,
+        function: onnx.FunctionProto,
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        attributes: Attributes,
+        caller: Scope,
+    ) -> None:
+        if len(inputs) > len(function.input) or len(_trimmed(outputs)) > len(function.output):
+            raise ModelError("it has more inputs or outputs than its function.")
+        scope = Scope(
+            caller.draft,
+            {**caller.opsets, **_opsets(function.opset_import)},
+            caller.depth + 1,
+            arguments={**{each.name: each for each in function.attribute_proto}, **attributes},
+            names=dict(itertools.zip_longest(function.input, inputs, fillvalue="")),
+        )
+        self._add_nodes(function.node, scope)
+        for inner, outer in zip(function.output, outputs, strict=False):
+            if outer and not scope.find(inner):
+                raise ModelError(f"its function gives nothing for {outer!r}.")
+            if outer:
+                scope.draft.steps.append(Step("", _same, [scope.find(inner)], [outer]))
+
+    def body(self, call: "Call", types: Sequence[onnx.TypeProto]) -> Recipe:
+        """Return the recipe of the function by which ONNX defines a node."""
+        scope, node = Scope(Draft(), call.opsets), call.node
+        inputs = [name and self._define(name, scope) for name in node.input]
+        outputs = [name and self._define(name, scope) for name in node.output]
+        self.inline(call.schema.body(node, types), inputs, outputs, call.attributes, scope)
+        results = [(name, None) for name in outputs if name]
+        return _finish(scope.draft, dict.fromkeys(filter(None, inputs)), results)
+
+
+class Call:
+    """A node that ONNX defines as a function. Its body can depend on the types of its inputs."""
+
+    def __init__(
+        self,
+        schema: Schema,
+        inputs: Sequence[str],
+        outputs: Sequence[str],
+        attributes: Attributes,
+        opsets: Mapping[str, int],
+        weights: Weights,
+    ) -> None:
+        self.schema, self.opsets, self._weights = schema, opsets, weights
+        self.node = onnx.NodeProto(
+            op_type=schema.source.name,
+            domain=schema.source.domain,
+            input=[name and f"input {place}" for place, name in enumerate(inputs)],
+            output=[name and f"output {place}" for place, name in enumerate(outputs)],
+        )
+        # These are copies, so that the parsed file can be freed.
+        for key, attribute in attributes.items():
+            self.node.attribute.append(attribute)
+            self.node.attribute[-1].name = key
+        self.attributes = {each.name: each for each in self.node.attribute}
+        self._recipe = functools.lru_cache(64)(self._read)
+
+    def missing(self) -> dict[str, None]:
+        """Return what opsx lacks for the body, as far as that shows before the types are known."""
+        reader = Reader(self._weights)
+        types = [onnx.helper.make_tensor_type_proto(onnx.TensorProto.FLOAT, None)]
+        try:
+            reader.body(self, types * len(self.node.input))
+        except (ValueError, RuntimeError, onnx.shape_inference.InferenceError):
+            return {}
+        return {self.node.op_type: None} if reader._missing else {}
+
+    def _read(self, specs: Sequence[Any]) -> Recipe:
+        reader, make = Reader(self._weights), onnx.helper.make_tensor_type_proto
+        try:
+            recipe = reader.body(self, [make(*each) if each else onnx.TypeProto() for each in specs])
+        except (ValueError, RuntimeError, onnx.shape_inference.InferenceError) as error:
+            raise ModelError(str(error)) from error
+        reader.refuse_missing()
+        return recipe
+
+    def __call__(self, runner: Callable[[Recipe], Any], *inputs: Any) -> list[Any]:
+        # A size that may vary is left open, so that the body holds for all of them.
+        specs = tuple(
+            None if x is None else (CODES[dtype_of(x)], tuple(map(_fixed, x.shape))) for x in inputs
+        )
+        results = iter(runner(self._recipe(specs))([x for x in inputs if x is not None]))
+        return [next(results) if name else None for name in self.node.output]
+
+
+def _fixed(size: int) -> int | None:
+    return size if hint(size) is size else None
+
+
+def _same(item: Any) -> list[Any]:
+    return [item]
+
+
+def _function_key(node: onnx.NodeProto) -> tuple[str, str, str]:
+    return _domain(node.domain), node.op_type, node.overload
+
+
+def _printable(name: str) -> str:
+    return name if isinstance(name, str) and name.replace(".", "_").isidentifier() else repr(name)
+
+
+def _trimmed(names: list[str]) -> list[str]:
+    last = max((place for place, name in enumerate(names) if name), default=-1)
+    return names[: last + 1]
+
+
+def _check_limits(nodes: int, depth: int) -> None:
+    if depth > MAX_NESTING:
+        raise ModelError(
+            f"a function calls itself, or subgraphs and functions nest over {MAX_NESTING} deep."
+        )
+    if nodes > MAX_NODES:
+        raise ModelError(f"the model has more than {MAX_NODES} nodes, with its functions inlined.")
+
+
+def _finish(
+    draft: Draft,
+    inputs: Mapping[str, TensorSpec | None],
+    outputs: Sequence[tuple[str, TensorSpec | None]],
+) -> Recipe:
+    makers = {name: at for at, step in enumerate(draft.steps) for name in step.outputs if name}
+    used = [*(name for step in draft.steps for name in step.inputs), *dict(outputs)]
+    captured = [name for name in used if name and name not in makers and name not in inputs]
+    captures = dict.fromkeys(name for name in captured if name not in draft.constants)
+    return Recipe({**inputs, **captures}, outputs, _in_order(draft.steps, makers), draft.constants)
+
+
+def _in_order(steps: Sequence[Step], makers: Mapping[str, int]) -> Sequence[Step]:
+    needs = [[makers[name] for name in step.inputs if name in makers] for step in steps]
+    if all(source < at for at, sources in enumerate(needs) for source in sources):
+        return steps
+    try:
+        return [steps[at] for at in graphlib.TopologicalSorter(dict(enumerate(needs))).static_order()]
+    except graphlib.CycleError as error:
+        labels = ", ".join(steps[at].label for at in error.args[1][:5])
+        raise ModelError(f"the graph has a cycle through {labels}.") from None
