@@ -25,7 +25,11 @@ class Model:
     def __init__(self, recipe: Recipe, preference: devices.Preference) -> None:
         def refusal(device: Device) -> str | None:
             # With fallback, the operators that need such a dtype move, and the rest stay.
-            specs = [] if preference.fallback else [*recipe.inputs.values(), *dict(recipe.outputs).values()]
+            specs = (
+                []
+                if preference.fallback
+                else [*recipe.inputs.values(), *dict(recipe.outputs).values()]
+            )
             reasons = (device.capabilities.refusal(TensorSpec((), x.dtype)) for x in specs if x)
             return next(filter(None, reasons), None)
 
@@ -44,16 +48,23 @@ class Model:
 
     def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
         """Return each output by name: as tensors if a tensor went in, or else as NumPy arrays."""
+        inputs = self._in_order(feeds)
+        finish = self._as_tensor if any(type(item) is Tensor for item in inputs) else _as_numpy
+        names = (name for name, _ in self._runner.recipe.outputs)
+        return dict(zip(names, map(finish, self._runner(inputs)), strict=True))
+
+    def precompile(self, feeds: Mapping[str, Any]) -> None:
+        """Compile for feeds like these, as far as the model runs without reading a tensor."""
+        self._runner.precompile(self._in_order(feeds))
+
+    def _in_order(self, feeds: Mapping[str, Any]) -> list[Any]:
         if not isinstance(feeds, Mapping):
             raise DTypeError(f"run takes a dictionary with the keys {list(self.inputs)}.")
         if feeds.keys() != self.inputs.keys():
             problems = [f"{name!r} is missing" for name in self.inputs if name not in feeds]
             problems += [f"{name!r} is no input" for name in feeds if name not in self.inputs]
             raise ArgumentError(f"{', '.join(problems)}. The inputs are {list(self.inputs)}.")
-        inputs = [self._checked(name, feeds[name], spec) for name, spec in self.inputs.items()]
-        finish = self._as_tensor if any(type(item) is Tensor for item in inputs) else _as_numpy
-        names = (name for name, _ in self._runner.recipe.outputs)
-        return dict(zip(names, map(finish, self._runner(inputs)), strict=True))
+        return [self._checked(name, feeds[name], spec) for name, spec in self.inputs.items()]
 
     def _checked(self, name: str, item: Any, spec: TensorSpec | None) -> Any:
         if type(item) is Tensor:

@@ -87,6 +87,9 @@ class Runner:
             self._run_alone(self.steps[cut.stop], values)
             start = cut.stop + 1
 
+    def precompile(self, inputs: Sequence[Any]) -> None:
+        self.segment(0, self._alive(dict(zip(self.recipe.inputs, inputs, strict=True)), 0))
+
     def _alive(self, values: Mapping[str, Any], at: int) -> dict[str, Any]:
         return {
             name: self._at_home(item)
@@ -165,7 +168,9 @@ class Runner:
     def _run_step(self, step: Step, values: dict[str, Any]) -> None:
         inputs = [self._fetch(name, values) for name in step.inputs]
         try:
-            results = step.run(*([self._expand] if step.expands else self._subgraphs[id(step)]), *inputs)
+            results = step.run(
+                *([self._expand] if step.expands else self._subgraphs[id(step)]), *inputs
+            )
         except Error as error:
             if not isinstance(error, UnsupportedError):
                 blame(error, step.label)
@@ -193,7 +198,11 @@ class Runner:
 
 
 def _key(item: Any) -> tuple[Any, ...]:
-    return (item.shape, dtype_of(item), *item.flat) if is_shape_data(item) else (item.shape, item.dtype)
+    return (
+        (item.shape, dtype_of(item), *item.flat)
+        if is_shape_data(item)
+        else (item.shape, item.dtype)
+    )
 
 
 def _resolve(array: Any, executable: Executable) -> Any:

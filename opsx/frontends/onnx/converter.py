@@ -57,7 +57,7 @@ def _as_shape_data(item: Any) -> Any:
     return shape_data(item, dtype_of(item))
 
 
-def _is_small_constant(item: Any) -> bool:
+def is_small_constant(item: Any) -> bool:
     return isinstance(item, np.ndarray) and item.dtype.kind != "f" and item.size <= SMALL
 
 
@@ -116,7 +116,10 @@ class Converter:
         kinds = [parameter.kind for parameter in self._parameters.values()]
         return bool(
             (inputs <= len(self._readers) or inspect.Parameter.VAR_POSITIONAL in kinds)
-            and (attributes.keys() <= self._parameters.keys() or inspect.Parameter.VAR_KEYWORD in kinds)
+            and (
+                attributes.keys() <= self._parameters.keys()
+                or inspect.Parameter.VAR_KEYWORD in kinds
+            )
             and (self.only_if is None or self.only_if(inputs, outputs, attributes))
         )
 
@@ -150,10 +153,12 @@ class Converter:
     def _call(self, inputs: Sequence[Any], options: Mapping[str, Any]) -> Sequence[Any]:
         readers = itertools.chain(self._readers, itertools.repeat(self._readers[-1]))
         pairs = list(zip(inputs, readers, strict=False))
-        if not all(_is_small_constant(x) for x, reader in pairs if reader is _as_shape_data):
+        if not all(is_small_constant(x) for x, reader in pairs if reader is _as_shape_data):
             pairs = [(x, as_tensor if reader is _as_shape_data else reader) for x, reader in pairs]
         try:
-            result = self.function(*(x if x is None else reader(x) for x, reader in pairs), **options)
+            result = self.function(
+                *(x if x is None else reader(x) for x, reader in pairs), **options
+            )
         except Error:
             raise
         except (ValueError, TypeError, LookupError, ArithmeticError) as error:

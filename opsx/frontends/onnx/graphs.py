@@ -175,7 +175,9 @@ class Reader:
         # Constants come first, so that a subgraph finds them wherever they are.
         for node in sorted(nodes, key=lambda node: node.op_type != "Constant"):
             _check_limits(next(self._count), scope.depth)
-            label = f"{_printable(node.op_type)} {node.name or ''.join(map(text, node.output[:1]))!r}"
+            label = (
+                f"{_printable(node.op_type)} {node.name or ''.join(map(text, node.output[:1]))!r}"
+            )
             try:
                 self._add_node(node, label, scope)
             except UnsupportedError as error:
@@ -310,7 +312,9 @@ class Call:
     def _read(self, specs: Sequence[Any]) -> Recipe:
         reader, make = Reader(self._weights), onnx.helper.make_tensor_type_proto
         try:
-            recipe = reader.body(self, [make(*each) if each else onnx.TypeProto() for each in specs])
+            recipe = reader.body(
+                self, [make(*each) if each else onnx.TypeProto() for each in specs]
+            )
         except (ValueError, RuntimeError, onnx.shape_inference.InferenceError) as error:
             raise ModelError(str(error)) from error
         reader.refuse_missing()
@@ -372,7 +376,9 @@ def _in_order(steps: Sequence[Step], makers: Mapping[str, int]) -> Sequence[Step
     if all(source < at for at, sources in enumerate(needs) for source in sources):
         return steps
     try:
-        return [steps[at] for at in graphlib.TopologicalSorter(dict(enumerate(needs))).static_order()]
+        return [
+            steps[at] for at in graphlib.TopologicalSorter(dict(enumerate(needs))).static_order()
+        ]
     except graphlib.CycleError as error:
         labels = ", ".join(steps[at].label for at in error.args[1][:5])
         raise ModelError(f"the graph has a cycle through {labels}.") from None

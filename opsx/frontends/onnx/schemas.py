@@ -26,7 +26,10 @@ class Schema:
     def check(
         self, inputs: Sequence[str], outputs: Sequence[str], attributes: Mapping[str, Any]
     ) -> None:
-        for kind, names, counts in ("inputs", inputs, self.inputs), ("outputs", outputs, self.outputs):
+        for kind, names, counts in (
+            ("inputs", inputs, self.inputs),
+            ("outputs", outputs, self.outputs),
+        ):
             if len(names) not in counts:
                 raise ModelError(f"it has {len(names)} {kind}, not {counts[0]} to {counts[-1]}.")
         for place, name in enumerate(inputs):

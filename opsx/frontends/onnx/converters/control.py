@@ -61,7 +61,9 @@ def loop(
                 if not as_number(condition):
                     break
                 _spend(1)
-            going, *results = body(np.array(trip, np.int64), shape_data(True, np.dtype(bool)), *carried)
+            going, *results = body(
+                np.array(trip, np.int64), shape_data(True, np.dtype(bool)), *carried
+            )
             condition = None if condition is None else going
             carried = tuple(results[:count])
             for row, result in zip(rows, results[count:], strict=True):
@@ -138,5 +140,10 @@ def _scan(
             for row, result in zip(rows, results[count:], strict=True):
                 row.append(result)
     zeros = [0] * len(rows)
-    stacks = zip(rows, scan_output_axes or zeros, scan_output_directions or zeros, specs, strict=True)
-    return [*carried, *(_stack(row[:: -1 if back else 1], a, spec) for row, a, back, spec in stacks)]
+    stacks = zip(
+        rows, scan_output_axes or zeros, scan_output_directions or zeros, specs, strict=True
+    )
+    return [
+        *carried,
+        *(_stack(row[:: -1 if back else 1], a, spec) for row, a, back, spec in stacks),
+    ]
