@@ -25,7 +25,7 @@ __all__ = ["gru", "lstm", "rnn"]
 Activations: TypeAlias = Sequence[str | Sequence[Any]] | None
 State: TypeAlias = tuple[Any, ...]
 
-_ACTIVATIONS: dict[str, Callable[..., Any]] = {
+_ACTIVATIONS: dict[str, Any] = {
     "relu": lambda x: relu(x),
     "tanh": lambda x: tanh(x),
     "sigmoid": lambda x: sigmoid(x),

@@ -183,13 +183,53 @@ def roi_align(
         )
     bins = per_axis(output_size, "output_size", 2)
     sampling_ratio = as_int(sampling_ratio, "sampling_ratio", least=0)
-    count, channels, dtype = boxes.shape[0], x.shape[1], _working_dtype(x)
-    if count == 0:
-        return full((0, channels, *bins), 0, x.dtype)
-    boxes = convert(boxes, dtype) * convert(spatial_scale, dtype) - (0.5 if aligned else 0)
+    if boxes.shape[0] == 0:
+        return full((0, x.shape[1], *bins), 0, x.dtype)
+    dtype = _working_dtype(x)
+    start, step, count = _box_sides(boxes, spatial_scale, bins, sampling_ratio, aligned, dtype)
+    most = sampling_ratio
+    if sampling_ratio == 0:
+        most = max(read_size(reductions.max(astype(count, INT32)), _MOST_SAMPLES), 1)
+    if most > _MOST_SAMPLES:
+        raise ArgumentError(
+            f"a bin would take {most} samples a side, and the limit is {_MOST_SAMPLES}. "
+            "Check the boxes, or set a lower sampling_ratio."
+        )
+    return _pool_boxes(x, start, step, count, batch_indices, bins, most, mode)
+
+
+@op
+def _box_sides(
+    boxes: Array, scale: Number, bins: Sequence[int], ratio: int, aligned: bool, dtype: DType
+) -> tuple[Any, ...]:
+    """Return each box's start, its bins' size and their number of samples, all as (y, x)."""
+    boxes = convert(boxes, dtype) * convert(scale, dtype) - (0.5 if aligned else 0)
+    start, parts = boxes[:, 1::-1], np.array(bins, dtype)
+    length = boxes[:, :1:-1] - start
+    length = length if aligned else maximum(length, 1)
+    if ratio:
+        return start, length / parts, full(start.shape, ratio, dtype)
+    # The ceiling is checked by multiplying back, since a device's division may be inexact.
+    count = round(length / parts)
+    count = count + astype(count * parts < length, dtype)
+    return start, length / parts, where(count > 0, count, 0)
+
+
+@op
+def _pool_boxes(
+    x: Array,
+    start: Array,
+    step: Array,
+    samples_a_side: Array,
+    batch_indices: Array,
+    bins: Sequence[int],
+    most: int,
+    mode: str,
+) -> Array:
+    count, channels, dtype = start.shape[0], x.shape[1], start.dtype
     (ys, y_used, y_count), (xs, x_used, x_count) = (
-        _box_samples(boxes[:, start], boxes[:, start + 2], n, sampling_ratio, aligned)
-        for start, n in zip((1, 0), bins, strict=True)
+        _box_samples(start[:, axis], step[:, axis], samples_a_side[:, axis], n, most)
+        for axis, n in enumerate(bins)
     )
     # The axes are: box, channel, sample row, sample column, bin row, bin column.
     rows, columns = np.s_[:, None, :, None, :, None], np.s_[:, None, None, :, None, :]
@@ -213,23 +253,9 @@ def roi_align(
     return convert(where(counts > 0, pooled, 0), x.dtype)
 
 
-def _box_samples(start: Any, end: Any, bins: int, ratio: int, aligned: bool) -> tuple[Any, ...]:
+def _box_samples(start: Any, step: Any, count: Any, bins: int, most: int) -> tuple[Any, ...]:
     """Return places (box, sample, bin) along one axis, which of them count, and how many do."""
-    start, end = start[:, None, None], end[:, None, None]
-    step = (end - start if aligned else maximum(end - start, 1)) / bins
-    if ratio:
-        count, most = full(start.shape, ratio, start.dtype), ratio
-    else:
-        # Checked by multiplying back, since a device's division may be off in the last place.
-        count = round(step)
-        count = count + astype(count * bins < (end - start), count.dtype)
-        count = where(count > 0, count, 0) if aligned else maximum(count, 1)
-        most = max(read_size(reductions.max(astype(count, INT32)), _MOST_SAMPLES), 1)
-    if most > _MOST_SAMPLES:
-        raise ArgumentError(
-            f"a bin would take {most} samples a side, and the limit is {_MOST_SAMPLES}. "
-            "Check the boxes, or set a lower sampling_ratio."
-        )
+    start, step, count = (vector[:, None, None] for vector in (start, step, count))
     sample = reshape(astype(arange(most), start.dtype), (most, 1))
     places = start + astype(arange(bins), start.dtype) * step + (sample + 0.5) * step / count
     return places, sample < count, count

@@ -22,12 +22,12 @@ _COORDINATES = (
     "half_pixel", "half_pixel_symmetric", "pytorch_half_pixel", "align_corners", "asymmetric",
     "tf_half_pixel_for_nn",
 )  # fmt: skip
-_CROP = {"coordinates": "tf_crop_and_resize", "roi": (0.25, -0.125, 0.75, 1.25), "fill": 3}
+_CROP = {"coordinates": "tf_crop_and_resize", "roi": (0.25, -0.125, 0.75, 1.25), "fill": 1}
 
 _NEAREST = [
     call(_IMAGE, scales=(2, 2), coordinates="asymmetric", rounding="floor"),
     call(data(1, 16, 8, 32), (16, 64)),
-    *(call(_IMAGE, scales=(0.75, 2.5), coordinates=name) for name in _COORDINATES),
+    *(call(_IMAGE, scales=(0.875, 2.5), coordinates=name) for name in _COORDINATES),
     *(
         call(_IMAGE, (14, 5), coordinates="asymmetric", rounding=name)
         for name in ("round_prefer_floor", "round_prefer_ceil", "floor", "ceil")

@@ -5,6 +5,7 @@ from typing import Any
 import opsx
 from opsx.testing import (
     COMPOSITE,
+    DOT,
     FLOATS,
     Sample,
     Table,
@@ -14,7 +15,6 @@ from opsx.testing import (
     call,
     data,
     of_largest,
-    DOT,
 )
 
 _EQUATIONS = [
