@@ -1,0 +1,149 @@
+"""OpenCL C 1.2."""
+
+from collections.abc import Sequence
+from typing import Any, ClassVar
+
+import numpy as np
+
+from opsx.plugin import Capabilities, Parameter
+from opsx.plugin.language import C_OPERATIONS, NAME, Access, Array, Dialect, DType, Outline
+
+_TYPES = {"i1": "char", "i2": "short", "i4": "int", "i8": "long", "f4": "float", "f8": "double"}
+_WRAPPING = ("add", "subtract", "multiply", "shift_left")
+
+_PREAMBLE = """\
+#pragma OPENCL FP_CONTRACT OFF
+#ifdef cl_khr_fp64
+#pragma OPENCL EXTENSION cl_khr_fp64 : enable
+#endif
+"""
+_HELPERS = {
+    "from_half": """\
+float from_half(uint word) { ushort bits = word; return vload_half(0, (const half *)&bits); }""",
+    "to_halves": """\
+uint to_halves(float low, float high) {
+    uint word;
+    vstore_half2_rte((float2)(low, high), 0, (half *)&word);
+    return word;
+}""",
+}
+
+
+class OpenCL(Dialect):
+    has_int64 = True
+    addresses_bytes = True
+    thread = "(int)get_local_id(0)"
+    group = "(int)get_group_id(0)"
+    barrier = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);"
+    operations: ClassVar = C_OPERATIONS | {
+        "abs": "fabs({0})",
+        "cast": "convert_{type}({0})",
+        "bitcast": "as_{type}({0})",
+        "isnan": "({0} != {0})",
+        "multiply_high": "mul_hi({0}, {1})",
+    }
+
+    def __init__(self, capabilities: Capabilities) -> None:
+        super().__init__(capabilities)
+        # A CPU has vector registers; a GPU is scalar, and only its memory accesses are wide.
+        if capabilities.lockstep == 1:
+            self.native_lanes = min(max(capabilities.vector_bytes // 4, 4), 16)
+
+    def type(self, dtype: DType, lanes: int = 1) -> str:
+        code = "i4" if dtype.kind == "b" else f"{dtype.kind.replace('u', 'i')}{dtype.itemsize}"
+        return "u" * (dtype.kind == "u") + _TYPES[code] + (str(lanes) if lanes > 1 else "")
+
+    def operation(
+        self, op: str, result: DType, lanes: int, types: Sequence[DType], args: Sequence[str]
+    ) -> str:
+        last = types[-1]
+        if op in _WRAPPING and last.kind == "i":
+            # Signed overflow is undefined in C.
+            unsigned = np.dtype(f"u{last.itemsize}")
+            args = [f"as_{self.type(unsigned, lanes)}({arg})" for arg in args]
+            return (
+                f"as_{self.type(last, lanes)}{super().operation(op, unsigned, lanes, types, args)}"
+            )
+        if op not in self.operations:
+            return f"{op}({', '.join(args)})"
+        if lanes == 1:
+            return super().operation(op, result, lanes, types, args)
+        if op == "multiply_high":
+            # PoCL's own mul_hi multiplies in 16-bit halves.
+            product = " * ".join(f"convert_ulong{lanes}({arg})" for arg in args)
+            return f"convert_uint{lanes}({product} >> 32)"
+        # A vector's conditions are as wide as its elements, and here they are kept at 32 bits.
+        if op == "select" and last.itemsize == 8:
+            args = [f"convert_long{lanes}({args[0]})", *args[1:]]
+        text = super().operation(op, result, lanes, types, args)
+        return f"convert_int{lanes}{text}" if result.kind == "b" and last.itemsize == 8 else text
+
+    def literal(self, number: Any, dtype: DType) -> str:
+        return str(int(number)) if dtype.kind == "b" else super().literal(number, dtype)
+
+    def vector(self, dtype: DType, lanes: int, items: Sequence[str]) -> str:
+        # True is 1 in a scalar but -1 in a vector.
+        sign = "-" if dtype.kind == "b" else ""
+        return f"({sign}({self.type(dtype, lanes)})({', '.join(items)}))"
+
+    def component(self, vector: str, dtype: DType, lane: int) -> str:
+        return f"(-{vector}.s{lane:x})" if dtype.kind == "b" else f"{vector}.s{lane:x}"
+
+    def loop(self, name: str, count: str, unroll: int) -> list[str]:
+        return [f"#pragma unroll {unroll}"] * bool(unroll) + super().loop(name, count, unroll)
+
+    def number(self, parameter: Parameter, word: int, place: int) -> str:
+        return f"{parameter.name}.s{word}" if parameter.words > 1 else parameter.name
+
+    def _pointer(self, array: Array, access: Access) -> str:
+        width = access.width if access.aligned else 1
+        if width == 1 and access.element == array.region.element:
+            return array.name
+        return f"(({_qualifiers(array)} {self.type(access.element, width)} *){array.name})"
+
+    def load(self, array: Array, access: Access, at: str) -> str:
+        pointer, element = self._pointer(array, access), access.element
+        text = (
+            f"{pointer}[{at}]" if access.aligned else f"vload{access.width}(0, {pointer} + ({at}))"
+        )
+        if element.itemsize >= 4:
+            return text
+        return f"convert_{self.type(np.dtype(f'{element.kind}4'), access.width)}({text})"
+
+    def store(self, array: Array, access: Access, at: str, value: str) -> str:
+        pointer = self._pointer(array, access)
+        if access.element.itemsize < 4:
+            value = f"convert_{self.type(access.element, access.width)}({value})"
+        if access.aligned:
+            return f"{pointer}[{at}] = {value};"
+        return f"vstore{access.width}({value}, 0, {pointer} + ({at}));"
+
+    def kernel(self, outline: Outline) -> str:
+        parameters = [f"{'uint2' if p.words > 1 else 'uint'} {p.name}" for p in outline.numbers]
+        for array in outline.buffers:
+            element, restrict = self.type(array.region.element), "restrict " * (not array.written)
+            parameters.append(f"{_qualifiers(array)} {element} *{restrict}{array.name}")
+        helpers = (
+            f"#ifndef OPSX_{name.upper()}\n#define OPSX_{name.upper()}\n{text}\n#endif\n"
+            for name, text in _HELPERS.items()
+            if name in outline.operations
+        )
+        arrays = (
+            f"    {_SPACES[array.region.space]} {self.type(array.region.element)} {array.name}"
+            f"[{array.region.length}] __attribute__((aligned("
+            f"{max(array.widths, default=1) * array.region.element.itemsize})));\n"
+            for array in outline.local_arrays
+        )
+        signature = ",\n    ".join(parameters)
+        return (
+            f"{_PREAMBLE}{''.join(helpers)}\n"
+            f"__kernel __attribute__((reqd_work_group_size({outline.threads}, 1, 1)))\n"
+            f"void {NAME}(\n    {signature})\n{{\n{''.join(arrays)}{outline.body}\n}}\n"
+        )
+
+
+_SPACES = {"buffer": "__global", "shared": "__local", "private": "__private"}
+
+
+def _qualifiers(array: Array) -> str:
+    return _SPACES[array.region.space] + ("" if array.written else " const")

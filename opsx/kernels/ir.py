@@ -1,0 +1,124 @@
+"""A kernel as data: typed instructions in nested blocks, and the builder that collects them."""
+
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, TypeVar
+
+from opsx.core.device import Capabilities
+from opsx.core.dtypes import DType
+
+if TYPE_CHECKING:
+    from opsx.kernels.dialect import Dialect
+
+T = TypeVar("T")
+
+
+@dataclass(eq=False, slots=True)
+class Instruction:
+    """An operation on `lanes` values at once. An argument has as many lanes, or one.
+
+    Its `type` is that of a register: bool, or a 32- or 64-bit number. A statement has none.
+    """
+
+    op: str
+    type: Any
+    lanes: int = 1
+    args: tuple["Instruction", ...] = ()
+    detail: Any = None
+    name: str = "v"
+    blocks: list[list["Instruction"]] = field(default_factory=list)
+
+
+@dataclass(eq=False)
+class Region:
+    """An array: a buffer, or `length` registers that are shared by a group or private."""
+
+    name: str
+    space: Literal["buffer", "shared", "private"]
+    element: DType
+    length: int = 0
+    source: Any = None
+    """What the runtime binds to a buffer."""
+
+
+@dataclass(frozen=True)
+class Access:
+    """The detail of a load or store of `width` neighbouring values of type `element`.
+
+    If it is `aligned`, its index counts whole accesses; otherwise it counts elements. `element`
+    differs from the region's only in dialects that address bytes.
+    """
+
+    region: Region
+    element: DType
+    width: int = 1
+    aligned: bool = True
+
+
+class Builder:
+    """Collects one kernel. An instruction that is already in scope is reused."""
+
+    def __init__(self, capabilities: Capabilities, dialect: "Dialect", threads: int) -> None:
+        self.capabilities, self.dialect, self.threads = capabilities, dialect, threads
+        self.body: list[Instruction] = []
+        self.mask: Any = None
+        """The lanes whose indices are valid, inside `masked`."""
+        self.gathers = 0
+        """How many vector accesses had to go lane by lane."""
+        self.interned: dict[Hashable, Any] = {}
+        """What is valid in every scope: constants, parameters and the terms of indices."""
+        self.last_block: Instruction | None = None
+        self._blocks = [self.body]
+        self._scopes: list[dict[Hashable, Any]] = [{}]
+
+    def remember(self, key: Hashable, make: Callable[[], T]) -> T:
+        """Return what `make` gave for `key` in this scope or an outer one, or else call it."""
+        for scope in reversed(self._scopes):
+            if key in scope:
+                return scope[key]  # type: ignore[no-any-return]
+        result = self._scopes[-1][key] = make()
+        return result
+
+    def intern(self, key: Hashable, make: Callable[[], T]) -> T:
+        if key not in self.interned:
+            self.interned[key] = make()
+        return self.interned[key]  # type: ignore[no-any-return]
+
+    def add(self, instruction: Instruction) -> Instruction:
+        self._blocks[-1].append(instruction)
+        return instruction
+
+    def pure(self, op: str, type: DType, *args: Instruction, detail: Any = None) -> Instruction:
+        """Return the result of an operation that depends on its arguments alone."""
+        lanes = max(arg.lanes for arg in args)
+        assert all(arg.lanes in (1, lanes) for arg in args), "the operands' lanes differ"
+        key = op, type, args, detail
+        return self.remember(key, lambda: self.add(Instruction(op, type, lanes, args, detail)))
+
+    @contextmanager
+    def inside(self, statement: Instruction) -> Iterator[None]:
+        """Add a block to `statement` and collect into it."""
+        statement.blocks.append([])
+        self._blocks.append(statement.blocks[-1])
+        self._scopes.append({})
+        try:
+            yield
+        finally:
+            self._blocks.pop()
+            self._scopes.pop()
+        self.last_block = statement
+
+
+_CURRENT: ContextVar[Builder] = ContextVar("opsx_builder")
+current = _CURRENT.get
+
+
+@contextmanager
+def building(builder: Builder) -> Iterator[Builder]:
+    token = _CURRENT.set(builder)
+    try:
+        yield builder
+    finally:
+        _CURRENT.reset(token)

@@ -1,0 +1,30 @@
+from opsx.core.dtypes import FLOAT32, FLOAT64, INT32, INT64, LIMITS, DType
+from opsx.kernels.conversions import truncate
+from opsx.kernels.expr import Expr, isnan, maximum, minimum, select, strict
+from opsx.kernels.math.rounding import exact_divide, round_away, round_even
+from opsx.kernels.rules import elementwise
+from opsx.ops import quantization
+
+
+def _roomy(dtype: DType) -> DType:
+    """Return an integer dtype that holds the difference of any two values of `dtype`."""
+    return INT64 if dtype.itemsize == 4 else INT32
+
+
+@elementwise(quantization.quantize, cost=12)
+def quantize(x: Expr, scale: Expr, zero_point: Expr, dtype: DType, rounding: str) -> Expr:
+    steps = exact_divide(x, scale)
+    bound = 2.0 ** (8 * dtype.itemsize + 1)
+    bounded = select(
+        isnan(steps), 0.0, select(steps < -bound, -bound, select(steps > bound, bound, steps))
+    )
+    rounded = round_even(bounded) if rounding == "even" else round_away(bounded)
+    shifted = truncate(rounded, _roomy(dtype)) + zero_point.astype(_roomy(dtype))
+    low, high = LIMITS[dtype]
+    return minimum(maximum(shifted, low), high).astype(dtype)
+
+
+@elementwise(quantization.dequantize, cost=3)
+def dequantize(q: Expr, scale: Expr, zero_point: Expr) -> Expr:
+    steps = q.astype(_roomy(q.dtype)) - zero_point.astype(_roomy(q.dtype))
+    return strict(steps.astype(FLOAT64 if scale.dtype == FLOAT64 else FLOAT32) * scale)

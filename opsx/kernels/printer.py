@@ -1,0 +1,269 @@
+"""From instructions to source text, through a dialect."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from opsx.kernels.control import FIRST_GROUP
+from opsx.kernels.dialect import NAME, Array, Outline
+from opsx.kernels.driver import Kernel, Parameter
+from opsx.kernels.ir import Access, Builder, Instruction, Region
+
+_WRITES = ("store", "atomic_and", "atomic_or")
+_INLINE_LENGTH = 64
+
+
+@dataclass(frozen=True)
+class Printed:
+    kernel: Kernel
+    numbers: Sequence[Any]
+    """What to pass for each number but the first group's."""
+    buffers: Sequence[Array]
+
+
+def print_kernel(builder: Builder, schedule: str) -> Printed:
+    return _Printer(builder).finish(schedule)
+
+
+def _walk(block: list[Instruction]) -> Iterator[Instruction]:
+    for instruction in block:
+        yield instruction
+        for inner in instruction.blocks:
+            yield from _walk(inner)
+
+
+class _Printer:
+    def __init__(self, builder: Builder) -> None:
+        self.builder, self.dialect = builder, builder.dialect
+        self.lines: list[str] = []
+        self.depth = 1
+        self.texts: dict[Instruction, list[str]] = {}
+        """The text of each value, in pieces of the dialect's vector width."""
+        self.counts: Counter[str] = Counter()
+        self.numbers: dict[Any, tuple[Parameter, int, Any]] = {
+            FIRST_GROUP: (Parameter(FIRST_GROUP, "number"), 0, None)
+        }
+        self.uses: Counter[Instruction] = Counter()
+        self.live = self._find_live()
+        self.arrays = self._describe_arrays()
+
+    def _find_live(self) -> list[Instruction]:
+        live = []
+        for instruction in reversed(list(_walk(self.builder.body))):
+            if instruction.type is None or instruction.op == "loop" or self.uses[instruction]:
+                live.append(instruction)
+                self.uses.update(instruction.args)
+                if instruction.op == "shuffle" or any(
+                    a.lanes < instruction.lanes for a in instruction.args
+                ):
+                    self.uses.update(instruction.args)  # Their text may be repeated.
+        return live[::-1]
+
+    def _fresh(self, name: str) -> str:
+        self.counts[name] += 1
+        return f"{name}_{self.counts[name]}" if name != "v" else f"v{self.counts[name]}"
+
+    def _describe_arrays(self) -> dict[Region, Array]:
+        accesses: dict[Region, list[Instruction]] = {}
+        for instruction in self.live:
+            if isinstance(instruction.detail, Access):
+                accesses.setdefault(instruction.detail.region, []).append(instruction)
+        buffers = sum(region.space == "buffer" for region in accesses)
+        assert buffers <= self.builder.capabilities.max_buffers, f"a kernel has {buffers} buffers"
+        spare, arrays = self.dialect.views_to_spare(buffers), {}
+        for region, found in accesses.items():
+            widths = sorted({each.detail.width for each in found if each.detail.aligned})
+            if len(widths) > 1 and not self.dialect.addresses_bytes:
+                if region.space == "buffer" and len(widths) - 1 <= spare:
+                    spare -= len(widths) - 1
+                else:
+                    widths = [1]
+            ops = {each.op for each in found}
+            written, atomic = bool(ops.intersection(_WRITES)), "atomic_or" in ops
+            arrays[region] = Array(self._fresh(region.name), region, widths, written, atomic)
+        return arrays
+
+    def finish(self, schedule: str) -> Printed:
+        self._block(self.builder.body)
+        buffers = [array for array in self.arrays.values() if array.region.space == "buffer"]
+        local = [array for array in self.arrays.values() if array.region.space != "buffer"]
+        numbers = [parameter for parameter, _, _ in self.numbers.values()]
+        operations = frozenset(instruction.op for instruction in self.live)
+        threads, body = self.builder.threads, "\n".join(self.lines)
+        source = self.dialect.kernel(Outline(threads, numbers, buffers, local, operations, body))
+        name = f"{schedule}_{hashlib.sha256(source.encode()).hexdigest()[:16]}"
+        parameters = (*numbers, *(Parameter(array.name, "buffer") for array in buffers))
+        kernel = Kernel(name, source.replace(NAME, name), threads, parameters)
+        return Printed(kernel, [source for _, _, source in self.numbers.values()][1:], buffers)
+
+    def _line(self, text: str) -> None:
+        self.lines.append("    " * self.depth + text)
+
+    def _block(self, block: list[Instruction]) -> None:
+        used_inside = {
+            arg for each in block for inner in each.blocks for x in _walk(inner) for arg in x.args
+        }
+        for each in block:
+            if each.type is None or each.op == "loop":
+                getattr(self, "_" + ("write" if each.op in _WRITES else each.op))(each)
+            elif self.uses[each]:
+                self.texts[each] = self._value(
+                    each, self.uses[each] == 1 and each not in used_inside
+                )
+
+    def _nested(self, block: list[Instruction]) -> None:
+        self.depth += 1
+        self._block(block)
+        self.depth -= 1
+
+    def _width(self, instruction: Instruction) -> int:
+        return min(instruction.lanes, self.dialect.native_lanes)
+
+    def _text(self, value: Instruction) -> list[str]:
+        if value not in self.texts:
+            if value.op == "constant":
+                text = self.dialect.literal(value.detail, value.type)
+            else:
+                text = self._word(value) if value.op == "word" else getattr(self.dialect, value.op)
+            self.texts[value] = [text]
+        return self.texts[value]
+
+    def _word(self, word: Instruction) -> str:
+        (whole,) = word.args
+        key = FIRST_GROUP if whole.name == FIRST_GROUP else whole
+        if key not in self.numbers:
+            place = sum(parameter.words for parameter, _, _ in self.numbers.values())
+            parameter = Parameter(self._fresh(whole.name), "number", whole.lanes)
+            self.numbers[key] = parameter, place, whole.detail
+        parameter, place, _ = self.numbers[key]
+        return self.dialect.number(parameter, word.detail, place + word.detail)
+
+    def _pieces(self, value: Instruction, user: Instruction) -> list[str]:
+        """Return the pieces of an argument, repeated if it has one lane and its user more."""
+        if value.lanes == user.lanes:
+            return self._text(value)
+        width, (text,) = self._width(user), self._text(value)
+        return [self.dialect.vector(value.type, width, [text]) if width > 1 else text] * (
+            user.lanes // width
+        )
+
+    def _lane(self, value: Instruction, lane: int) -> str:
+        width = self._width(value)
+        text = self._text(value)[lane // width]
+        return self.dialect.component(text, value.type, lane % width) if width > 1 else text
+
+    def _name(self, value: Instruction, text: str, lanes: int | None = None) -> str:
+        name, changes = (
+            self._fresh("v" if value.op == "load" else value.name),
+            value.op == "variable",
+        )
+        lanes = lanes or self._width(value)
+        self._line(self.dialect.declare(value.type, lanes, name, _bare(text), changes=changes))
+        return name
+
+    def _value(self, value: Instruction, inline: bool) -> list[str]:
+        if value.op == "load":
+            return self._load(value)
+        if value.op == "shuffle":
+            return self._shuffle(value)
+        texts = self._pieces(value.args[0], value)
+        if value.op not in ("variable", "read"):
+            types, width = [arg.type for arg in value.args], self._width(value)
+            texts = [
+                self.dialect.operation(value.op, value.type, width, types, args)
+                for args in zip(*(self._pieces(arg, value) for arg in value.args), strict=True)
+            ]
+            if inline and len(texts[0]) <= _INLINE_LENGTH:
+                return texts
+        return [self._name(value, text) for text in texts]
+
+    def _shuffle(self, value: Instruction) -> list[str]:
+        width, texts = self._width(value), []
+        for start in range(0, value.lanes, width):
+            picks = value.detail[start : start + width]
+            source, first = picks[0]
+            whole = self._width(source) == width and first % width == 0
+            if whole and picks == tuple((source, first + at) for at in range(width)):
+                texts.append(self._text(source)[first // width])
+            elif width == 1:
+                texts.append(self._lane(source, first))
+            else:
+                items = [
+                    self._lane(*pick) for pick in (picks if len(set(picks)) > 1 else picks[:1])
+                ]
+                texts.append(self._name(value, self.dialect.vector(value.type, width, items)))
+        return texts
+
+    def _narrowed(self, instruction: Instruction) -> tuple[Array, Access, list[str]]:
+        """Return an access and its indices: several, if the array has no view that wide."""
+        access: Access = instruction.detail
+        array, (at,) = self.arrays[access.region], self._text(instruction.args[0])
+        if not access.aligned or access.width in array.widths:
+            return array, access, [_bare(at)]
+        places = [f"{at} * {access.width} + {lane}" for lane in range(access.width)]
+        return array, Access(access.region, access.element), places
+
+    def _load(self, value: Instruction) -> list[str]:
+        array, access, places = self._narrowed(value)
+        names = [
+            self._name(value, self.dialect.load(array, access, at), access.width) for at in places
+        ]
+        if access.width == self._width(value):
+            return names
+        return [self.dialect.component(names[0], value.type, at) for at in range(access.width)]
+
+    def _write(self, statement: Instruction) -> None:
+        (array, access, places), value = self._narrowed(statement), statement.args[1]
+        texts = self._text(value)
+        if len(texts) > len(places):
+            texts = [self.dialect.vector(value.type, access.width, texts)]
+        for at, text in zip(places, texts, strict=True):
+            if statement.op == "store":
+                self._line(self.dialect.store(array, access, at, _bare(text)))
+            else:
+                self._line(self.dialect.atomic(statement.op, array, at, _bare(text)))
+
+    def _assign(self, statement: Instruction) -> None:
+        variable, value = statement.args
+        for name, text in zip(self._text(variable), self._pieces(value, statement), strict=True):
+            self._line(f"{name} = {_bare(text)};")
+
+    def _loop(self, statement: Instruction) -> None:
+        self.texts[statement] = [name := self._fresh(statement.name)]
+        for line in self.dialect.loop(name, self._text(statement.args[0])[0], statement.detail):
+            self._line(line)
+        self._nested(statement.blocks[0])
+        self._line("}")
+
+    def _branch(self, statement: Instruction) -> None:
+        (condition,) = statement.args
+        if condition.op == "constant":
+            for block in statement.blocks[not condition.detail :][:1]:
+                self._block(block)
+            return
+        self._line(f"if ({_bare(self._text(condition)[0])}) {{")
+        for at, block in enumerate(statement.blocks):
+            if at:
+                self._line("} else {")
+            self._nested(block)
+        self._line("}")
+
+    def _break(self, _: Instruction) -> None:
+        self._line("break;")
+
+    def _barrier(self, _: Instruction) -> None:
+        self._line(self.dialect.barrier)
+
+
+def _bare(text: str) -> str:
+    """Drop parentheses that enclose the whole text."""
+    if not text.startswith("("):
+        return text
+    depth = 0
+    for at, character in enumerate(text):
+        depth += (character == "(") - (character == ")")
+        if depth == 0:
+            return text[1:-1] if at == len(text) - 1 else text
+    return text

@@ -1,0 +1,81 @@
+"""The rules that lowerings return, and what fusion needs to know of each."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from opsx.core.op import Op
+from opsx.kernels.expr import Expr
+from opsx.kernels.index import Coordinates
+from opsx.kernels.lowering import Lowering, Rule
+
+if TYPE_CHECKING:
+    from opsx.kernels.job import Job
+
+Order = tuple[int, ...]
+"""A tensor's axes as they lie in memory, from the slowest to the fastest."""
+
+HEAVY = 32
+"""From this cost on, a map is never computed twice and shares a kernel with no other such work."""
+
+
+@dataclass(frozen=True)
+class Map(Rule):
+    """Each element is computed by itself: `compute(coordinates, *readers)`.
+
+    Maps fuse into whatever reads them. Coordinates may have several lanes, and so may the result.
+    """
+
+    compute: Callable[..., Expr]
+    cost: int = 1
+    """Roughly, in additions. A map that only moves or converts elements costs 0."""
+    pointwise: bool = False
+    """Whether it reads each input at its own coordinates, broadcast."""
+    rereads: bool = False
+    """Whether it reads an element for many results, as a window or a look-up does."""
+    checks: bool = False
+    """Whether it calls `require`, which takes a buffer."""
+    axes: Order | None = None
+    """For a transpose, its permutation."""
+    flat: bool = False
+    """Whether it is a reshape."""
+    lanes: int = 1
+    """On a CPU, how many native vectors at a time it is best computed in."""
+
+
+@dataclass(frozen=True)
+class Schedule(Rule):
+    """Work whose threads cooperate, written as whole kernels by `emit`."""
+
+    fuses_store: bool = field(default=True, kw_only=True)
+    """Whether `emit` stores each result once, with `job.store`, where consumers can be fused."""
+    allowance: int | None = field(default=0, kw_only=True)
+    """The cost of the maps that may be fused into each load. None if it loads each element once."""
+    dense: Sequence[int] = field(default=(), kw_only=True)
+    """The inputs whose last axis must be the fastest in memory. Others are read as they lie."""
+    extra_buffers: int = field(default=0, kw_only=True)
+    """The most buffers that one of its kernels uses besides the inputs and the output."""
+    checks: bool = field(default=False, kw_only=True)
+
+    def order(self, inputs: Sequence[Order], rank: int) -> Order:
+        """Return the best order for the output in memory, given those of the inputs."""
+        return tuple(range(rank))
+
+    def emit(self, job: "Job") -> None:
+        raise NotImplementedError
+
+
+def pointwise(function: Callable[..., Expr], cost: int = 1, **attributes: Any) -> Map:
+    """Return the map that applies `function` to the inputs' elements, broadcast together."""
+
+    def compute(at: Coordinates, *inputs: Any) -> Expr:
+        return function(*(reader.broadcast(at) for reader in inputs), **attributes)
+
+    return Map(compute, cost, pointwise=True)
+
+
+def elementwise(op: Op[..., Any], cost: int = 1) -> Callable[[Callable[..., Expr]], Lowering]:
+    """Make the decorated function, of one element of each input and the attributes, lower `op`."""
+    return lambda function: Lowering(
+        op, lambda signature, _: pointwise(function, cost, **signature.attributes)
+    )

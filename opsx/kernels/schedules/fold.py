@@ -1,0 +1,150 @@
+"""The `fold` schedule: reductions, and row-wise passes such as softmax and the norms."""
+
+import functools
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from opsx.core.device import Capabilities
+from opsx.core.dtypes import UINT32, DType
+from opsx.core.spec import Shape
+from opsx.kernels.expr import Expr, computed_as, constant, from_words, to_words
+from opsx.kernels.index import Coordinates, Index, ravel
+from opsx.kernels.job import Job
+from opsx.kernels.rules import Order, Schedule
+from opsx.kernels.schedules.map import job_cost, vector_lanes
+from opsx.kernels.schedules.rows import Reducer, RowKernel, RowShape, State, choose_row_shape
+
+
+@dataclass(frozen=True)
+class Fold(Schedule):
+    """Combines the elements of input 0 along `axes`, in any grouping.
+
+    The output has the other axes, and may keep the folded ones with size 1.
+    """
+
+    axes: tuple[int, ...]
+    identity: Sequence[tuple[Any, DType]]
+    """Each part of the state of no elements, with its dtype."""
+    lift: Callable[[Expr, Index], State]
+    """The state of one element, given also its row-major place among those that are folded."""
+    combine: Callable[[State, State], State]
+    finish: Callable[[State], Expr]
+    advance: Callable[[State, State], State] | None = None
+    """A cheaper `combine` for when the second state is of a later place than the first."""
+    rounds: bool = False
+    """Whether rounding errors add up, so that runs must be kept short."""
+
+    def order(self, inputs: Sequence[Order], rank: int) -> Order:
+        if rank == len(inputs[0]):
+            return inputs[0]
+        kept = [axis for axis in inputs[0] if axis not in self.axes]
+        return tuple(map(sorted(kept).index, kept))
+
+    def reducer(self) -> Reducer:
+        identity = tuple(constant(number, dtype) for number, dtype in self.identity)
+        return Reducer(identity, self.combine, self.advance, self.rounds)
+
+    @property
+    def words(self) -> int:
+        return sum(max(dtype.itemsize // 4, 1) for _, dtype in self.identity)
+
+
+def rows_fit_one_kernel(shape: Shape, axes: tuple[int, ...], capabilities: Capabilities) -> bool:
+    """Tell whether a group can pass over each row several times, and still fill the device."""
+    length = math.prod(shape[axis] for axis in axes)
+    if length == 0 or 5 * length > capabilities.max_loop_iterations:
+        return False
+    return length <= 2**15 or (
+        length <= 2**20 and math.prod(shape) >= capabilities.compute_units * length
+    )
+
+
+def emit_folds(job: Job) -> None:
+    rows, tasks = job.group.rows, job.group.folds
+    assert rows is not None
+    folds = [task.rule for task in tasks if isinstance(task.rule, Fold)]
+    readers = [job.reader(task.inputs[0]) for task in tasks]
+    order = readers[0].order
+    if any(fold.advance for fold in folds):
+        # Places must rise along each thread's walk.
+        rising = iter(rows.axes)
+        order = tuple(next(rising) if axis in rows.axes else axis for axis in order)
+    folded = tuple(rows.shape[axis] for axis in rows.axes)
+
+    def load(number: int, at: Coordinates) -> State:
+        return folds[number].lift(readers[number][at], ravel([at[a] for a in rows.axes], folded))
+
+    def keep(number: int, state: State) -> None:
+        output = tasks[number].output
+        job.results[output] = folds[number].finish(state).astype(computed_as(output.dtype))
+
+    def store_row(at: Coordinates, state: State) -> None:
+        keep(len(folds) - 1, state)
+        assert rows.results is not None
+        kept = tuple(1 if axis in rows.axes else n for axis, n in enumerate(rows.shape))
+        job.store_root(at, kept, rows.results.transposes)
+
+    one_pass = len(folds) == 1 and rows.results is not None
+    lanes = vector_lanes(job, math.prod(rows.shape))
+    words = sum(fold.words for fold in folds)
+    shape = choose_row_shape(job.capabilities, rows.shape, rows.axes, order, lanes, words, one_pass)
+    if one_pass:
+        return _fold_in_stages(job, folds[0], shape, functools.partial(load, 0), store_row)
+
+    with RowKernel.open(job, "rows", shape, job_cost(job) * 2) as kernel:
+        for number, fold in enumerate(folds):
+            keep(number, state := kernel.reduce(fold.reducer(), functools.partial(load, number)))
+        if rows.results is None:
+            kernel.each_element(lambda at: job.store_root(at, rows.shape, rows.elements.transposes))
+        else:
+            kernel.once_per_row(lambda at: store_row(at, state))
+
+
+def _fold_in_stages(
+    job: Job,
+    fold: Fold,
+    shape: RowShape,
+    load: Callable[[Coordinates], State],
+    store: Callable[[Coordinates, State], None],
+) -> None:
+    """Fold each row; or fold parts of it into scratch memory, and then fold those."""
+    if not shape.is_split:
+        with RowKernel.open(job, "fold", shape, job_cost(job)) as kernel:
+            state = kernel.reduce(fold.reducer(), load)
+            kernel.once_per_row(lambda at: store(at, state))
+        return
+
+    # The parts take the place of the folded axes, so that both stages follow memory.
+    last = shape.folded[-1]
+    sizes = tuple(
+        shape.parts if axis == last else 1 if axis in shape.folded else size
+        for axis, size in enumerate(shape.shape)
+    )
+    plane = math.prod(sizes)
+    scratch = job.scratch(fold.words * plane, UINT32, "partial")
+
+    def address(at: Sequence[Index]) -> Index:
+        return ravel([at[axis] for axis in shape.order], tuple(sizes[axis] for axis in shape.order))
+
+    def save(at: Coordinates) -> None:
+        place = address([kernel.part if axis == last else index for axis, index in enumerate(at)])
+        for number, word in enumerate(word for part in state for word in to_words(part)):
+            scratch[place + number * plane] = word
+
+    def restore(at: Coordinates) -> State:
+        words = (scratch[address(at) + number * plane] for number in range(fold.words))
+        return tuple(
+            from_words([next(words) for _ in range(max(dtype.itemsize // 4, 1))], dtype)
+            for _, dtype in fold.identity
+        )
+
+    with RowKernel.open(job, "fold", shape, job_cost(job)) as kernel:
+        state = kernel.reduce(fold.reducer(), load)
+        kernel.once_per_row(save)
+    lanes = job.capabilities.vector_bytes // 4
+    rest = choose_row_shape(
+        job.capabilities, sizes, shape.folded, shape.order, lanes, fold.words, True
+    )
+    _fold_in_stages(job, fold, rest, restore, store)

@@ -1,0 +1,48 @@
+"""Dividing independent items of work among a device's threads."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from opsx.core.device import Capabilities
+from opsx.core.sizes import ceil_div, derive, varies
+from opsx.kernels.control import branch, loop, thread
+from opsx.kernels.expr import minimum
+from opsx.kernels.index import Index
+from opsx.kernels.job import Job
+
+_WORK_PER_CPU_THREAD = 512
+"""Vector operations that make up for starting a group on a CPU."""
+
+
+def power_of_two_below(size: int, most: int) -> int:
+    """Return the greatest power of two up to both; `most` is one. It is 1 for less."""
+    while most > 1 and size < most:
+        most //= 2
+    return most
+
+
+def group_size(capabilities: Capabilities) -> int:
+    """Return the number of threads for groups whose threads do not cooperate."""
+    wanted = 256 if capabilities.schedule == "gpu" else min(capabilities.lockstep**2, 64)
+    return power_of_two_below(capabilities.max_threads, wanted)
+
+
+@contextmanager
+def each_item(job: Job, name: str, count: int, cost: int = 1) -> Iterator[Index]:
+    """Write a kernel whose body runs once for each of `count` items, of about `cost` operations.
+
+    Neighbouring items run on neighbouring threads of a GPU, and one after another on a CPU.
+    """
+    capabilities = job.capabilities
+    threads = group_size(capabilities)
+    if capabilities.schedule == "gpu" or threads > 1:
+        with job.kernel(name, ceil_div(count, threads), threads) as group:
+            item = group * threads + thread()
+            with branch(item < count if varies(count) else item.within(count)):
+                yield Index.of(item.expr, count)
+        return
+    turns = derive(max, _WORK_PER_CPU_THREAD // derive(max, cost, 1), 1)
+    with job.kernel(name, ceil_div(count, turns), 1) as group:
+        first = group * turns
+        with loop(minimum(count - first, turns), "turn") as turn:
+            yield Index.of((first + turn).expr, count)

@@ -1,0 +1,163 @@
+"""The `map` schedule: every element by itself, in vectors that follow memory."""
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+
+from opsx.core.sizes import ceil_div, hint, holds
+from opsx.core.spec import Shape
+from opsx.kernels.control import below, branch, group_number, loop, otherwise
+from opsx.kernels.expr import Expr, shuffle
+from opsx.kernels.index import Coordinates, Index, arrange, divides, lane, unravel
+from opsx.kernels.job import Job
+from opsx.kernels.layout import long_axes
+from opsx.kernels.rules import Map, Order
+from opsx.kernels.schedules.items import each_item, power_of_two_below
+
+Body = Callable[[Coordinates], None]
+
+
+def emit_map(job: Job) -> None:
+    root = job.root
+    reading = long_axes(job.layouts.natural(root), root.shape)
+    writing = long_axes(job.layouts.stored(root), root.shape)
+    if reading[-1:] != writing[-1:] and _turn_tiles(job, reading, writing):
+        return
+    sweep(job, root.shape, job.layouts.stored(root), lambda at: job.store_root(at, root.shape, ()))
+    job.calls[-1].pointwise = all(
+        getattr(task.rule, "pointwise", False) for task in job.group.tasks
+    )
+
+
+def vector_lanes(job: Job, size: int) -> int:
+    """Return the lanes that fill a vector, for the tensors that have about `size` elements."""
+    capabilities = job.capabilities
+    if capabilities.lockstep == 1:
+        return job.target.dialect.native_lanes * max(
+            getattr(task.rule, "lanes", 1) for task in job.group.tasks
+        )
+    streamed = [value for value in (job.root, *job.group.leaves) if _is_streamed(value.shape, size)]
+    sizes = [value.dtype.itemsize for value in streamed] or [4]
+    return max(capabilities.vector_bytes // max(sizes), 4 // min(sizes))
+
+
+def _is_streamed(shape: Shape, size: int) -> bool:
+    return holds(operator.ge, 2 * math.prod(shape), size)
+
+
+def job_cost(job: Job) -> int:
+    return sum(task.rule.cost for task in job.group.tasks if isinstance(task.rule, Map)) + 1
+
+
+def sweep(job: Job, shape: Shape, order: Order, body: Body, name: str = "map") -> None:
+    """Write a kernel that calls `body` for vectors of coordinates, which cover `shape` once."""
+    sizes = tuple(shape[axis] for axis in order)
+    count = math.prod(sizes)
+    lanes, outer = _choose_vectors(job, sizes, lambda at: body(arrange(order, at)))
+    with each_item(job, name, ceil_div(count, lanes), job_cost(job)) as item:
+        first = item * lanes
+        at, fits = _vector_at(first, lanes, sizes, outer)
+        with branch(fits):
+            body(arrange(order, at))
+        if fits.literal is None:
+            with otherwise(), loop(lanes, "lane", unroll=1) as step, branch(first + step < count):
+                body(arrange(order, unravel(Index.of((first + step).expr, count), sizes)))
+
+
+def _vector_at(first: Index, lanes: int, sizes: Shape, outer: int) -> tuple[Coordinates, Expr]:
+    """Return a vector's coordinates, and whether it stays in a row of the axes after `outer`."""
+    length = math.prod(sizes[outer:])
+    row, column = divmod(first, length) if outer else (Index(), first)
+    at = unravel(row, sizes[:outer]) + unravel(column + lane(lanes), sizes[outer:])
+    return at, (column + (lanes - 1)).within(length)
+
+
+def _choose_vectors(job: Job, sizes: Shape, body: Body) -> tuple[int, int]:
+    """Return the lanes, and how many axes lie outside a row, that need the fewest gathers.
+
+    A vector that crosses the end of a row goes element by element, so rows must be long or even.
+    """
+    full = vector_lanes(job, math.prod(sizes))
+    on_gpu = job.capabilities.lockstep > 1
+
+    def gathers(lanes: int, outer: int) -> int:
+        with job.draft() as builder:
+            first = Index.of(group_number(), ceil_div(math.prod(sizes), lanes)) * lanes
+            body(_vector_at(first, lanes, sizes, outer)[0])
+            return builder.gathers
+
+    best, fewest = (full, 0), gathers(full, 0)
+    for outer in range(1, len(sizes)):
+        if fewest == 0:
+            break
+        length, lanes = math.prod(sizes[outer:]), full
+        long_enough = 256 * full if on_gpu else 6 * full
+        if not divides(full, length) and not holds(operator.ge, length, long_enough):
+            least = max(full // 4, 4 // job.root.dtype.itemsize if on_gpu else 4)
+            lanes = next(
+                (n for n in (full // 2, full // 4) if n >= least and divides(n, length)), 0
+            )
+            if not lanes and not on_gpu and hint(length) >= 12:
+                lanes = max(power_of_two_below(length // 6, full), 4)
+        if lanes and (found := gathers(lanes, outer)) < fewest:
+            best, fewest = (lanes, outer), found
+    return best
+
+
+def _run_before(axis: int, reading: Order, writing: Order) -> list[int]:
+    """Return the axes, up to `axis`, that follow one another in both orders."""
+    run = [axis]
+    while min(at := reading.index(run[0]), other := writing.index(run[0])) > 0:
+        if reading[at - 1] != writing[other - 1]:
+            break
+        run.insert(0, reading[at - 1])
+    return run
+
+
+def _turn_tiles(job: Job, reading: Order, writing: Order) -> bool:
+    """Write a transposing kernel, if both fast axes are long enough for one.
+
+    Each thread loads a square tile along one axis and stores it along the other.
+    """
+    root = job.root
+    runs = [_run_before(order[-1], reading, writing) for order in (reading, writing)]
+    rest = [axis for axis in range(root.ndim) if axis not in runs[0] + runs[1]]
+    shapes = [tuple(root.shape[axis] for axis in axes) for axes in (rest, *runs)]
+    width, height = (math.prod(shape) for shape in shapes[1:])
+    lanes = min(vector_lanes(job, root.size), 8)
+    if lanes == 1 or job_cost(job) > 32 or width < lanes or height < lanes:
+        return False
+
+    def coordinates(*places: Index) -> Coordinates:
+        at = [
+            index
+            for place, shape in zip(places, shapes, strict=True)
+            for index in unravel(place, shape)
+        ]
+        return arrange([*rest, *runs[0], *runs[1]], at)
+
+    # Blocks of 8 by 8 tiles keep both the loads and the stores within few cache lines.
+    grid: Sequence[int] = (
+        math.prod(shapes[0]),
+        ceil_div(height, 8 * lanes),
+        ceil_div(width, 8 * lanes),
+        8,
+        8,
+    )
+    with each_item(job, "transpose", math.prod(grid), 4 * lanes) as item:
+        outer, block_y, block_x, tile_y, tile_x = unravel(item, tuple(grid))
+        x, y = (block_x * 8 + tile_x) * lanes, (block_y * 8 + tile_y) * lanes
+        with branch(x.within(width) & y.within(height)):
+            x, y = (
+                Index.of((place // lanes).expr, ceil_div(size, lanes)) * lanes
+                for place, size in ((x, width), (y, height))
+            )
+            rows = []
+            for row in range(lanes):
+                with below(x + lane(lanes), width), below(y + row, height):
+                    rows.append(job.element(root, coordinates(outer, x + lane(lanes), y + row)))
+            for column in range(lanes):
+                with below(y + lane(lanes), height), below(x + column, width):
+                    address = job.address(root, coordinates(outer, x + column, y + lane(lanes)))
+                    job.destination[address] = shuffle([(row, column) for row in rows])
+    return True

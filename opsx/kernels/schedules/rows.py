@@ -1,0 +1,341 @@
+"""Walking and reducing the rows of a tensor: the machinery of the `fold` schedule.
+
+A row is all the elements that differ only along the folded axes. If the fastest axis in memory is
+folded, a vector lies along one row; otherwise it lies across neighbouring rows. On a GPU a team of
+threads shares each row, and on a CPU one thread has it.
+"""
+
+import dataclasses
+import math
+import operator
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from opsx.core.device import Capabilities
+from opsx.core.dtypes import BOOL
+from opsx.core.sizes import ceil_div, derive, holds, varies
+from opsx.core.spec import Shape
+from opsx.kernels.control import Variable, barrier, below, branch, loop, masked, thread
+from opsx.kernels.expr import Expr, constant, minimum, select, spread
+from opsx.kernels.index import Coordinates, Index, arrange, divides, lane, unravel
+from opsx.kernels.job import Job
+from opsx.kernels.layout import long_axes
+from opsx.kernels.rules import Order
+from opsx.kernels.schedules.items import each_item, power_of_two_below
+from opsx.kernels.storage import LocalArray
+
+State: TypeAlias = tuple[Expr, ...]
+
+_RUN = 32
+"""The most terms in a running float sum; longer ones are sums of such sums."""
+_RADIX = 8
+
+
+@dataclass(frozen=True)
+class Reducer:
+    identity: State
+    combine: Callable[[State, State], State]
+    advance: Callable[[State, State], State] | None
+    rounds: bool
+
+    def tree(self, states: Sequence[State]) -> State:
+        if len(states) == 1:
+            return states[0]
+        half = len(states) // 2
+        return self.combine(self.tree(states[:half]), self.tree(states[half:]))
+
+    def across_lanes(self, state: State, lanes: int) -> State:
+        while lanes > 1:
+            lanes //= 2
+            halves = (tuple(part[at : at + lanes] for part in state) for at in (0, lanes))
+            state = self.combine(*halves)
+        return state
+
+
+@dataclass(frozen=True)
+class Walk:
+    """Some axes of a tensor, in steps of `lanes` along the last `inner` of them."""
+
+    axes: Order
+    sizes: Shape
+    inner: int
+    lanes: int
+
+    @property
+    def length(self) -> int:
+        return math.prod(self.sizes[len(self.sizes) - self.inner :])
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.sizes[: len(self.sizes) - self.inner]) * ceil_div(
+            self.length, self.lanes
+        )
+
+    @contextmanager
+    def at(self, step: Index) -> Iterator[tuple[Coordinates, Expr]]:
+        """Yield a step's coordinates and which of its lanes exist, with the others masked."""
+        outer = self.sizes[: len(self.sizes) - self.inner]
+        run, vector = unravel(step, (math.prod(outer), ceil_div(self.length, self.lanes)))
+        place = vector * self.lanes + lane(self.lanes)
+        coordinates = unravel(run, outer) + unravel(place, self.sizes[len(outer) :])
+        if divides(self.lanes, self.length):
+            yield coordinates, constant(True, BOOL)
+        else:
+            with below(place, self.length) as exists:
+                yield coordinates, exists
+
+
+@dataclass(frozen=True)
+class RowShape:
+    shape: Shape
+    order: Order
+    across: Walk
+    """From row to row."""
+    along: Walk
+    threads: int = 0
+    """In a group, if they cooperate."""
+    team: int = 1
+    """The threads that share a row."""
+    side: int = 1
+    """The neighbouring threads that have neighbouring rows."""
+    unroll: int = 1
+    turns: int = 1
+    """How many times each thread takes `unroll` steps."""
+    parts: int = 1
+    """Into how many parts each row is cut, if `is_split`."""
+    is_split: bool = False
+
+    @property
+    def folded(self) -> Order:
+        return self.along.axes
+
+
+def _walk(shape: Shape, order: Order, axes: Sequence[int], lanes: int) -> Walk:
+    own = tuple(axis for axis in order if axis in axes)
+    others = [
+        at for at, axis in enumerate(order) if axis in long_axes(order, shape) and axis not in own
+    ]
+    inner = sum(axis in own for axis in order[max(others, default=-1) + 1 :])
+    return Walk(own, tuple(shape[axis] for axis in own), inner, lanes)
+
+
+def _fitting_lanes(length: int, most: int, capabilities: Capabilities) -> int:
+    if capabilities.lockstep == 1:
+        return power_of_two_below(length + length // 2, most)
+    lanes = power_of_two_below(length, most)
+    if most > 4 and lanes == most:
+        return lanes  # Narrow elements are worth loading by words even if they are not aligned.
+    while not divides(lanes, length):
+        lanes //= 2
+    return lanes
+
+
+def choose_row_shape(
+    capabilities: Capabilities,
+    shape: Shape,
+    axes: Sequence[int],
+    order: Order,
+    lanes: int,
+    words: int,
+    may_split: bool,
+) -> RowShape:
+    """Fit rows to a device. `words` is the size of the states that threads exchange."""
+    kept = [axis for axis in order if axis not in axes]
+    lengthwise = any(axis in axes for axis in long_axes(order, shape)[-1:])
+    length = _walk(shape, order, axes if lengthwise else kept, 1).length
+    if capabilities.lockstep == 1 and holds(operator.ge, length, 16 * lanes):
+        lanes = max(lanes, min(4 * lanes // words, 64))  # Several accumulators hide the latency.
+        lanes = power_of_two_below(lanes, 64)
+    lanes = _fitting_lanes(length, lanes, capabilities)
+    across = _walk(shape, order, kept, 1 if lengthwise else lanes)
+    along = _walk(shape, order, axes, lanes if lengthwise else 1)
+    choose = _on_gpu if capabilities.schedule == "gpu" else _on_cpu
+    return choose(capabilities, RowShape(shape, order, across, along), words, may_split)
+
+
+def _cut(base: RowShape, per_turn: int, most_turns: int | None, **fields: int) -> RowShape:
+    """Return `base` with enough turns for its rows, in parts if there would be too many."""
+    turns = ceil_div(base.along.count, per_turn)
+    if most_turns is None or turns <= most_turns:
+        return dataclasses.replace(base, turns=turns, **fields)  # type: ignore[arg-type]
+    parts = ceil_div(turns, most_turns)
+    return dataclasses.replace(
+        base, turns=ceil_div(turns, parts), parts=parts, is_split=True, **fields
+    )  # type: ignore[arg-type]
+
+
+def _on_cpu(capabilities: Capabilities, base: RowShape, _: int, may_split: bool) -> RowShape:
+    rows, steps = base.across.count, base.along.count
+    most = min(capabilities.max_loop_iterations // 16, _RUN**3)
+    if (
+        base.across.lanes > 1
+        and base.across.length >= 4 * base.across.lanes
+        and rows * steps > 2**13
+    ):
+        most = 16  # A thread that went down a whole column would defeat the prefetcher.
+    elif steps > 2**11 and rows < 4 * capabilities.compute_units * capabilities.lockstep:
+        most = _RUN**2
+    unroll = (
+        4
+        if base.along.lanes * base.across.lanes <= 4 and capabilities.lockstep == 1 and steps >= 16
+        else 1
+    )
+    return _cut(base, unroll, most if may_split else None, unroll=unroll)
+
+
+def _on_gpu(capabilities: Capabilities, base: RowShape, words: int, may_split: bool) -> RowShape:
+    rows, steps = base.across.count, base.along.count
+    room = capabilities.shared_bytes // (4 * words * base.across.lanes)
+    threads = power_of_two_below(min(capabilities.max_threads, room), 256)
+    neighbours = ceil_div(base.across.length, base.across.lanes)
+    side = power_of_two_below(neighbours, min(threads, 32))
+    enough = capabilities.compute_units * 1024
+
+    # Few team sizes, so that few kernels serve all shapes. A thread takes about 4 steps or more,
+    # unless the rows alone cannot fill the device.
+    least_steps = 1 if rows * steps < 2 * enough else 3
+    teams = [
+        team for team in (threads // side, 32 // side, 8 // side, 2) if 1 < team <= threads // side
+    ]
+    team = next((team for team in teams if steps > team * least_steps), 1)
+    if side >= 8 and rows >= enough:
+        team = 1
+    most = None
+    if may_split:
+        most = min(capabilities.max_loop_iterations // 16, _RUN**2)
+        if rows * team < enough:
+            most = derive(min, derive(max, ceil_div(rows * steps, 16 * enough), 8), most)
+    unroll = 4 if steps > 2 * team else 2 if steps > team else 1
+    if not may_split and not varies(steps) and steps <= 8 * team:
+        unroll = max(ceil_div(steps, team), 1)  # The row stays in registers between passes.
+    return _cut(base, team * unroll, most, threads=threads, team=team, side=side, unroll=unroll)
+
+
+class RowKernel:
+    """One thread's view of a row, or of one part of it."""
+
+    def __init__(self, shape: RowShape, row: Coordinates, exists: Expr, part: Index) -> None:
+        self.shape, self.part, self._row, self._exists = shape, part, row, exists
+        self._member = thread() // shape.side % shape.team if shape.team > 1 else Index()
+
+    @staticmethod
+    @contextmanager
+    def open(job: Job, name: str, shape: RowShape, cost: int) -> Iterator["RowKernel"]:
+        rows = shape.across.count
+        if shape.team == 1:
+            work = shape.turns * shape.unroll * cost
+            with each_item(job, name, shape.parts * rows, work) as item:
+                if shape.along.lanes > 1:
+                    row, part = unravel(item, (rows, shape.parts))
+                else:
+                    part, row = unravel(item, (shape.parts, rows))
+                with shape.across.at(row) as (at, _):
+                    yield RowKernel(shape, at, constant(True, BOOL), part)
+            return
+        per_group = shape.threads // shape.team
+        blocks = ceil_div(rows, per_group)
+        with job.kernel(name, shape.parts * blocks, shape.threads) as group:
+            part, block = unravel(group, (shape.parts, blocks))
+            slow, _, fast = unravel(thread(), (per_group // shape.side, shape.team, shape.side))
+            row = block * per_group + slow * shape.side + fast
+            # Threads past the last row repeat it, since all must reach the barriers.
+            exists = row.within(rows)
+            row = Index.of(row.expr if exists.literal else minimum(row, rows - 1), rows)
+            with shape.across.at(row) as (at, _):
+                yield RowKernel(shape, at, exists, part)
+
+    def _coordinates(self, along: Coordinates) -> Coordinates:
+        return arrange(self.shape.across.axes + self.shape.along.axes, self._row + along)
+
+    def _steps(self, turn: Index, visit: Callable[[Coordinates, Expr], None]) -> None:
+        shape, count = self.shape, self.shape.along.count
+        even = holds(operator.eq, shape.parts * shape.turns * shape.unroll * shape.team, count)
+        for extra in range(shape.unroll):
+            step = (
+                (self.part * shape.turns + turn) * shape.unroll + extra
+            ) * shape.team + self._member
+            inside = constant(True, BOOL) if even else step.within(count)
+            with masked(inside), shape.along.at(step) as (along, exists):
+                visit(self._coordinates(along), inside & exists)
+
+    def reduce(self, reducer: Reducer, load: Callable[[Coordinates], State]) -> State:
+        """Return the state of the row or part, in every thread of its team."""
+        shape = self.shape
+        if shape.along.count == 0:
+            return reducer.identity
+        lanes = shape.along.lanes * shape.across.lanes
+        advance = reducer.advance or reducer.combine
+
+        def one_turn(turn: Index) -> State:
+            states: list[State] = []
+
+            def visit(at: Coordinates, exists: Expr) -> None:
+                pairs = zip(load(at), reducer.identity, strict=True)
+                states.append(tuple(select(exists, part, neutral) for part, neutral in pairs))
+
+            self._steps(turn, visit)
+            return reducer.tree(states)
+
+        def run(first: Index, turns: Expr | int, strides: Sequence[int]) -> State:
+            total = [Variable(part, lanes, "total") for part in reducer.identity]
+            stride = strides[0] if strides else 1
+            with loop(ceil_div(turns, stride), "turn") as turn:  # type: ignore[arg-type]
+                start = first + turn * stride
+                if strides:
+                    state = run(start, minimum(turns - (turn * stride).expr, stride), strides[1:])
+                else:
+                    state = one_turn(start)
+                for variable, part in zip(
+                    total, advance(tuple(v.value for v in total), state), strict=True
+                ):
+                    variable.value = part
+            return tuple(variable.value for variable in total)
+
+        if not varies(shape.turns) and shape.turns == 1:
+            state = one_turn(Index())
+        else:
+            strides = [_RUN**2] if reducer.rounds and shape.turns > _RUN**2 else []
+            if reducer.rounds and (varies(shape.turns) or shape.turns > _RUN):
+                strides.append(_RUN)
+            state = run(Index(), shape.turns, strides)
+        state = reducer.across_lanes(
+            tuple(spread(part, lanes) for part in state), shape.along.lanes
+        )
+        return self._across_team(reducer, state) if shape.team > 1 else state
+
+    def _across_team(self, reducer: Reducer, state: State) -> State:
+        shape, lanes = self.shape, self.shape.across.lanes
+        arrays = [LocalArray(part.dtype, shape.threads * lanes, name="exchange") for part in state]
+        slow, _, fast = unravel(
+            thread(), (shape.threads // shape.team // shape.side, shape.team, shape.side)
+        )
+
+        def place(member: Index | int) -> Index:
+            return ((slow * shape.team + member) * shape.side + fast) * lanes + lane(lanes)
+
+        def publish(state: State) -> None:
+            for array, part in zip(arrays, state, strict=True):
+                array[place(self._member)] = part
+
+        def collect(members: Sequence[Index | int]) -> State:
+            return reducer.tree([tuple(array[place(at)] for array in arrays) for at in members])
+
+        publish(state)
+        barrier()
+        left = shape.team
+        while left > _RADIX:
+            left //= _RADIX
+            with branch(self._member < left):
+                publish(collect([self._member + left * at for at in range(_RADIX)]))
+            barrier()
+        return collect(range(left))
+
+    def once_per_row(self, body: Callable[[Coordinates], None]) -> None:
+        with branch(self._exists & self._member.within(1)):
+            body(self._coordinates((Index(),) * len(self.shape.along.axes)))
+
+    def each_element(self, body: Callable[[Coordinates], None]) -> None:
+        with branch(self._exists), loop(self.shape.turns, "turn") as turn:
+            self._steps(turn, lambda at, _: body(at))
