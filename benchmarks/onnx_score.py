@@ -146,7 +146,8 @@ def score_in_processes(device, cases, jobs, batch=BATCH):
                     results |= future.result()
                 except BrokenProcessPool:
                     batches.append(part)
-                print(f"{device}: {len(results)} of {len(cases)}", end="\r", file=sys.stderr)
+                if sys.stderr.isatty():
+                    print(f"{device}: {len(results)} of {len(cases)}", end="\r", file=sys.stderr)
         if batches and batch == jobs == 1:
             results[batches.pop(0)[0].name] = Result("crashed", "the process died")
         elif batches:
