@@ -9,7 +9,8 @@ from opsx.ops import reductions
 from opsx.ops.arithmetic import clip, maximum, minimum
 from opsx.ops.checks import as_axis, as_real, broadcast, require_choice, require_kind
 from opsx.ops.selection import where
-from opsx.ops.transcendental import erfc, exp, expm1, log, log1p
+from opsx.ops.statistics import log_of_powers
+from opsx.ops.transcendental import erfc, exp, expm1, log1p
 
 __all__ = [
     "celu",
@@ -184,4 +185,4 @@ def softmax(x: Operand, axis: int = -1) -> Array:
 def log_softmax(x: Operand, axis: int = -1) -> Array:
     """Return `log(softmax(x, axis))`, without overflow or underflow."""
     shifted = _below_peak(x, axis)
-    return shifted - log(reductions.sum(exp(shifted), axis, keepdims=True))
+    return shifted - log_of_powers(shifted, axis, keepdims=True)

@@ -11,7 +11,7 @@ from opsx.ops.arithmetic import square
 from opsx.ops.checks import Axes, as_axes, require_kind
 from opsx.ops.comparison import isfinite
 from opsx.ops.selection import astype, where
-from opsx.ops.transcendental import exp, log, sqrt
+from opsx.ops.transcendental import exp, log, log1p, sqrt
 from opsx.ops.views import reshape
 
 __all__ = ["all", "any", "logsumexp", "std", "var"]
@@ -61,5 +61,13 @@ def logsumexp(x: Operand, axis: Axes = None, *, keepdims: bool = False) -> Array
         return log(reductions.sum(x, axis, keepdims=keepdims))
     peak = reductions.max(x, axis, keepdims=True)
     shift = where(isfinite(peak), peak, 0)  # An infinity less itself would be NaN.
-    total = reductions.sum(exp(x - shift), axis, keepdims=keepdims)
-    return log(total) + reshape(shift, total.shape)
+    rest = log_of_powers(x - shift, axis, keepdims)
+    return rest + reshape(shift, rest.shape)
+
+
+def log_of_powers(shifted: Any, axis: Axes, keepdims: bool) -> Any:
+    """Return `logsumexp` of values whose maximum is 0, keeping terms too small to add to 1."""
+    at_peak = shifted == 0
+    others = reductions.sum(where(at_peak, 0, exp(shifted)), axis, keepdims=keepdims)
+    peaks = reductions.sum(astype(at_peak, shifted.dtype), axis, keepdims=keepdims)
+    return log1p(others + (peaks - 1))
