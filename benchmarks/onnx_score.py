@@ -35,9 +35,16 @@ VERDICTS = {
     "passed": "within the test's own tolerance",
     "refused": "an UnsupportedError that says what is missing",
     "random": "ran, but the test expects NumPy's own random stream",
+    "inexact": "outside the test's tolerance, but within rounding of the output's largest value",
+    "disputed": "the expected values differ from those of ONNX Runtime and PyTorch",
     "crashed": "any other exception, or the process died",
     "wrong": "a wrong shape, dtype or value",
 }
+DISPUTED = {
+    # It divides by the places that ceil_mode overhangs, which are no padding.
+    "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
+}
+ROUNDING = {"float16": 1e-3, "float32": 1e-6, "float64": 1e-15}
 BATCH = 40
 
 
@@ -87,13 +94,29 @@ def _judge(case, run, refusals):
         try:
             Runner.assert_similar_outputs(expected, outputs, case.rtol, case.atol)
         except (AssertionError, AttributeError, TypeError) as error:
-            drawn = _draws_random_numbers(case.model) and _specs(expected) == _specs(outputs)
-            return Result("random" if drawn else "wrong", " ".join(str(error).split())[:300])
+            return Result(_mismatch(case, expected, outputs), " ".join(str(error).split())[:300])
     return Result("passed")
 
 
+def _mismatch(case, expected, outputs):
+    if _specs(expected) != _specs(outputs) or None in _specs(expected):
+        return "wrong"
+    if _draws_random_numbers(case.model):
+        return "random"
+    if all(map(_within_rounding, expected, outputs)):
+        return "inexact"
+    return "disputed" if case.name in DISPUTED else "wrong"
+
+
 def _specs(arrays):
-    return [(x.shape, x.dtype) for x in arrays]
+    return [(x.shape, x.dtype) if isinstance(x, np.ndarray) else None for x in arrays]
+
+
+def _within_rounding(expected, output):
+    if expected.dtype.name not in ROUNDING:
+        return np.array_equal(expected, output)
+    error = ROUNDING[expected.dtype.name] * np.abs(expected[np.isfinite(expected)]).max(initial=0)
+    return np.allclose(output.astype(float), expected, rtol=0, atol=error, equal_nan=True)
 
 
 def _score_peer(case):
@@ -108,7 +131,9 @@ def _score_peer(case):
         content, providers = case.model.SerializeToString(), ["CPUExecutionProvider"]
         return onnxruntime.InferenceSession(content, options, providers).run(None, feeds)
 
-    return _judge(case, run, (state.Fail, state.NotImplemented, state.InvalidGraph))
+    return _judge(
+        case, run, (state.Fail, state.NotImplemented, state.InvalidGraph, state.InvalidArgument)
+    )
 
 
 def score(device, cases):

@@ -40,10 +40,10 @@ def read_model(content: bytes, folder: Path | None) -> Recipe:
         raise ModelError("this is no ONNX model, or it is cut short: it has no outputs or opset.")
     opsets = _opsets(model.opset_import)
     newest = onnx.defs.onnx_opset_version()
-    if not OLDEST_OPSET <= opsets.get("", newest) <= newest:
+    if opsets.get("", newest) > newest:
         raise UnsupportedError(
-            f"the model has opset {opsets['']}, but opsx reads {OLDEST_OPSET} to {newest}. "
-            "Convert an older one with onnx.version_converter; for a newer one, upgrade onnx."
+            f"the model has opset {opsets['']}, but onnx {onnx.__version__} ends at {newest}. "
+            "Upgrade it with: pip install --upgrade onnx"
         )
     reader = Reader(Weights(folder), model.functions)
     reader.check_size(model.graph.node)
@@ -204,6 +204,10 @@ class Reader:
         converter = None if domain else CONVERTERS.get(name)
         if not schema or not (converter or schema.has_body or name == "Constant"):
             raise UnsupportedError(".".join(map(_printable, filter(None, [domain, name]))))
+        if not domain and schema.opset < OLDEST_OPSET and not schema.lasts_until(OLDEST_OPSET):
+            raise UnsupportedError(
+                f"{name} before opset {OLDEST_OPSET} (update the model with onnx.version_converter)"
+            )
         schema.check(inputs, outputs, given)
         attributes = {**schema.defaults, **given}
         values = {key: self._value(key, each, scope) for key, each in attributes.items()}

@@ -60,6 +60,11 @@ class Schema:
             raise ModelError("ONNX does not define it for these inputs and attributes.")
         return onnx.FunctionProto.FromString(content)
 
+    def lasts_until(self, opset: int) -> bool:
+        """Tell whether the operator is unchanged in a later `opset`."""
+        later = onnx.defs.get_schema(self.source.name, opset, self.source.domain)
+        return bool(later.since_version == self.source.since_version)
+
     @property
     def has_body(self) -> bool:
         return bool(_function_versions(self.source))

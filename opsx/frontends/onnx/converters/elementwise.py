@@ -12,7 +12,17 @@ from opsx.core.dtypes import BOOL, FLOAT16, FLOAT32, LIMITS, DType
 from opsx.core.recipe import dtype_of, is_shape_data, shape_data
 from opsx.core.sizes import derive
 from opsx.frontends.onnx.converter import Data, Untouched, as_tensor, convert_each, converts
-from opsx.ops import activations, arithmetic, comparison, logic, rounding, selection, transcendental
+from opsx.ops import (
+    activations,
+    arithmetic,
+    comparison,
+    logic,
+    reductions,
+    rounding,
+    selection,
+    statistics,
+    transcendental,
+)
 from opsx.ops.checks import require_choice
 
 
@@ -92,9 +102,7 @@ convert_each(
         "Not": (logic.logical_not, operator.not_),
     },
 )
-_SAME_NAME = (
-    "Acos Acosh Asin Asinh Atan Atanh Cos Cosh Erf Exp Expm1 Log Log1p Sin Sinh Sqrt Tan Tanh"
-)
+_SAME_NAME = "Acos Acosh Asin Asinh Atan Atanh Cos Cosh Erf Exp Expm1 Log1p Sin Sinh Sqrt Tan Tanh"
 convert_each(
     _call,
     {
@@ -164,6 +172,17 @@ def mod(x: Data, y: Data, *, fmod: int) -> Any:
     if fmod:
         return _apply((arithmetic.fmod, lambda x, y: y and x - y * _quotient(x, y)), x, y)
     return _apply((arithmetic.mod, lambda x, y: y and x % y), x, y)
+
+
+@converts("Log")
+def log(x: Any) -> Any:
+    # Exporters spell out log-softmax. As written, it loses the terms far below the largest.
+    total = getattr(x, "node", None)
+    powers = total and total.op is reductions.sum and total.inputs[0].node
+    if total and powers and powers.op is transcendental.exp:
+        axes, keepdims = total.attributes["axis"], total.attributes["keepdims"]
+        return statistics.logsumexp(powers.inputs[0], axes, keepdims=keepdims)
+    return transcendental.log(x)
 
 
 @converts("Mean")

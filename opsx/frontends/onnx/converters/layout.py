@@ -104,11 +104,14 @@ def pairs(pads: Sequence[int]) -> list[tuple[int, int]]:
 
 @converts("Pad")
 def pad(x: Any, pads: Numbers, value: Any = None, axes: Numbers = None, *, mode: Any) -> Any:
-    widths = dict(zip(as_axes(axes, x.ndim), pairs(pads), strict=True))
+    given = dict(zip(as_axes(axes, x.ndim), pairs(pads), strict=True))
+    widths = [given.get(axis, (0, 0)) for axis in range(x.ndim)]
     value = x.dtype.type(0) if value is None else value
-    return layout.pad(
-        x, [widths.get(a, (0, 0)) for a in range(x.ndim)], mode, constant_values=value
-    )
+    if mode != "constant" or min(pads, default=0) >= 0:
+        return layout.pad(x, widths, mode, constant_values=value)
+    # A negative pad at one end may also crop what the other end adds.
+    x = layout.pad(x, [(max(a, 0), max(b, 0)) for a, b in widths], constant_values=value)
+    return layout.pad(x, [(min(a, 0), min(b, 0)) for a, b in widths])
 
 
 def _move_blocks(function: Any, x: Any, *, blocksize: int, mode: str = "DCR") -> Any:
