@@ -38,6 +38,9 @@ class Pool:
         self.idle_limit = min(device.capabilities.memory_bytes // 8, 2**31)
         """Past this, idle buffers are released before a new one is allocated."""
         self._bins: dict[int, Bin] = {}
+        # Were a tensor in a reference cycle a buffer's only holder, the collector would finalise
+        # the buffer too, and the tensor would give a freed one back.
+        self._held: dict[int, Buffer] = {}
 
     def bin(self, nbytes: int) -> Bin:
         step = max(_GRAIN, (1 << (nbytes - 1).bit_length()) // 16)
@@ -76,6 +79,7 @@ class Pool:
         if self.limit is not None and self.allocated + nbytes > self.limit:
             raise OutOfMemoryError(f"the pool's limit is {self.limit:,}")
         buffer = self.device.allocate(nbytes)
+        self._held[id(buffer)] = buffer
         self.allocated += nbytes
         return buffer
 
@@ -88,7 +92,7 @@ class Pool:
                         buffer = bin.pop()
                     except IndexError:
                         break
-                    self.device.release(buffer)
+                    self.device.release(self._held.pop(id(buffer)))
                     self.allocated -= bin.nbytes
 
 

@@ -40,11 +40,14 @@ def _tables_in(modules: tuple[str, ...]) -> dict[str, Table]:
 
 def map_arguments(arguments: Arguments, change: Callable[[Any], Any]) -> Arguments:
     """Apply `change` to each argument, and to each item of those that are lists or tuples."""
+    args, kwargs = arguments
+    return _map(change, args), {name: _map(change, item) for name, item in kwargs.items()}
 
-    def visit(item: Any) -> Any:
-        return type(item)(map(visit, item)) if type(item) in (list, tuple) else change(item)
 
-    return visit(arguments[0]), {name: visit(item) for name, item in arguments[1].items()}
+def _map(change: Callable[[Any], Any], item: Any) -> Any:
+    if type(item) in (list, tuple):
+        return type(item)(_map(change, part) for part in item)
+    return change(item)
 
 
 def map_arrays(arguments: Arguments, change: Callable[[NDArray[Any]], Any]) -> Arguments:
