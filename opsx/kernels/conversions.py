@@ -68,7 +68,7 @@ def _saturate(x: Expr, dtype: DType) -> Expr:
 
 def _converts_halves() -> bool:
     # Drivers with wide vectors convert halves one lane at a time, far slower than this arithmetic.
-    return current().dialect.native_lanes == 1
+    return current().dialect.converts_halves and current().dialect.native_lanes == 1
 
 
 def from_half(bits: Expr) -> Expr:

@@ -82,6 +82,8 @@ class Dialect(ABC):
     """Whether 64-bit integers exist. Otherwise they become pairs of words."""
     addresses_bytes = False
     """Whether it has pointers, through which a buffer can be accessed at any type and width."""
+    converts_halves = True
+    """Whether to use its "from_half" and "to_halves". Otherwise integer arithmetic does that."""
     native_lanes = 1
     """The widest vector to print as one. Above 1, the dialect must also do unaligned accesses."""
 
