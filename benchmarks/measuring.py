@@ -1,0 +1,84 @@
+"""Running one case for opsx and its peers."""
+
+import functools
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import opsx
+from benchmarks.case import Case, Input
+from benchmarks.checking import Judge
+from benchmarks.contenders import CONTENDERS
+from benchmarks.limits import Limits
+from benchmarks.timing import seconds_per_call
+
+
+@dataclass
+class Measurement:
+    case: Case
+    seconds: dict[str, float] = field(default_factory=dict)
+    """For each contender whose result was right."""
+    faults: dict[str, str] = field(default_factory=dict)
+    """Why each of the others was not timed."""
+    limit: float = 0
+    """The seconds of a copy or a best matrix product of as much work, or of a raw launch."""
+
+    @property
+    def share_of_limit(self) -> float:
+        return self.limit / self.seconds["opsx"]
+
+    def ratio(self, peers: Sequence[str]) -> float | None:
+        """Return how many times as fast as the best of `peers` opsx is."""
+        times = [self.seconds[peer] for peer in peers if peer in self.seconds]
+        return min(times) / self.seconds["opsx"] if times else None
+
+
+class Bench:
+    def __init__(self, device: opsx.Device, peers: Sequence[str], budget: float) -> None:
+        self._device, self._budget, self._timed = device, budget, ["opsx", *peers]
+        self._contenders = {name: CONTENDERS[name](device) for name in {*self._timed, "torch"}}
+        self._limits = Limits(device, budget)
+        # Neighbouring cases often share their inputs.
+        self._upload = functools.lru_cache(3 * len(self._contenders))(self._upload_one)
+
+    def measure(self, case: Case) -> Measurement:
+        measurement = Measurement(case)
+        judge = Judge(case, self._inputs("torch", case))
+        for name in self._timed:
+            if name in case.forms and "opsx" not in measurement.faults:
+                try:
+                    self._run(name, judge, measurement)
+                except Exception as error:  # One failure must not cost the rest of the run.
+                    measurement.faults[name] = f"{type(error).__name__}: {error}"
+        return measurement
+
+    def _run(self, name: str, judge: Judge, measurement: Measurement) -> None:
+        case, contender = measurement.case, self._contenders[name]
+        call = contender.bind(case.forms[name], case.inputs, self._inputs(name, case))
+        result = contender.download(call())
+        if fault := judge.fault(result, peer=name != "opsx"):
+            measurement.faults[name] = fault
+            return
+        self._settle()
+        measurement.seconds[name] = seconds_per_call(call, contender.wait, self._budget)
+        if name == "opsx" and case.size == "tiny":
+            measurement.limit = self._limits.launch
+        elif name == "opsx":
+            inputs = sum(spec.array(at).nbytes for at, spec in enumerate(case.inputs))
+            measurement.limit = self._limits.seconds(inputs + result.nbytes, case.flops)
+
+    def _settle(self) -> None:
+        """Let the last library's threads stop spinning, or they slow the next one down."""
+        if self._device.kind == "cpu":
+            for _ in range(40):
+                used = time.process_time()
+                time.sleep(0.005)
+                if time.process_time() - used < 0.001:
+                    break
+
+    def _inputs(self, name: str, case: Case) -> list[Any]:
+        return [self._upload(name, spec, at) for at, spec in enumerate(case.inputs)]
+
+    def _upload_one(self, name: str, spec: Input, position: int) -> Any:
+        return self._contenders[name].upload(spec.array(position))

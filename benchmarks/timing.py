@@ -1,0 +1,37 @@
+"""How everything is timed."""
+
+import gc
+import statistics
+import time
+from collections.abc import Callable
+
+_BATCH_SECONDS = 0.002
+
+
+def seconds_per_call(
+    call: Callable[[], object], wait: Callable[[], object], budget: float
+) -> float:
+    """Return the median over batches of calls, each batch ended by waiting for the device.
+
+    A batch is long enough to hide that wait. Each result is dropped before the next call, so
+    everyone pays for allocating it.
+    """
+
+    def batch(count: int) -> float:
+        start = time.perf_counter()
+        for _ in range(count):
+            call()
+        wait()
+        return (time.perf_counter() - start) / count
+
+    gc.disable()
+    try:
+        count = 1
+        while batch(count) * count < _BATCH_SECONDS:  # Also the warm-up.
+            count *= 2
+        samples, end = [], time.perf_counter() + budget
+        while len(samples) < 3 or time.perf_counter() < end:
+            samples.append(batch(count))
+    finally:
+        gc.enable()
+    return statistics.median(samples)
