@@ -108,10 +108,13 @@ class Device(ABC):
     def synchronize(self) -> None:
         """Wait for the queued work."""
 
-    def share(self, array: NDArray[Any]) -> Buffer | None:
-        """Return a buffer that is the memory of a flat uint8 array, if the device can use it."""
+    def share(self, array: NDArray[Any], *, writable: bool) -> Buffer | None:
+        """Return a buffer that is the memory of a flat uint8 array, if the device can use it.
+
+        Unless it is `writable`, it is only read. It is never released, but dropped, on any thread.
+        """
         return None
 
     def view(self, buffer: Buffer) -> NDArray[Any] | None:
-        """Return the memory of `buffer` as a flat uint8 array, if the host can use it."""
+        """If the host can use the memory of `buffer`, wait for the queued work and return it."""
         return None

@@ -215,7 +215,7 @@ class Prepared:
         if out is None:
             results: list[Any] = self.executable.run(feeds)
             if not self.gives_tensors:
-                results = [result.numpy() for result in results]
+                results = [result._surrender() for result in results]
         else:
             outs = [*out] if type(out) is tuple else [out]
             outs += [None] * (len(self.executable.outputs) - len(outs))
@@ -245,6 +245,6 @@ class Prepared:
             feeds.append(targets[0])
         results = self.executable.run(feeds, targets)
         return [
-            result.numpy() if out is None else result.read_into(out)
+            result._surrender() if out is None else result.read_into(out)
             for result, out in zip(results, outs, strict=True)
         ]

@@ -166,6 +166,10 @@ class Executable:
             for slot, bin in self.scratch:
                 if table[slot] is not None:
                     bin.append(table[slot])
+        for tensor in uploaded:
+            if tensor.owner is None:  # It is the caller's memory, which may change once we return.
+                with tensor.device.lock:
+                    tensor.device.synchronize()
         if faults or outs:
             faults = merge_faults(faults) if faults else ()
             for result in results:

@@ -72,6 +72,13 @@ class Tensor(ArrayBase):
                 return typed if self.owner is None else np.asarray(_Borrowed(typed, self))
         return self.read_into(np.empty(self.shape, self.dtype))
 
+    def _surrender(self) -> NDArray[Any]:
+        """Return the contents of a tensor that nothing else will use, without a copy if it can.
+
+        A small one is copied, which is quicker, and keeps no pooled buffer from its next use.
+        """
+        return self.numpy(copy=self.owner is None or self.layout.nbytes < 2**16)
+
     def read_into(self, array: NDArray[Any]) -> NDArray[Any]:
         """Copy the contents into an array of this shape and dtype, and return that."""
         for fault in self.faults:
@@ -176,11 +183,17 @@ def empty(layout: Layout) -> Tensor:
     return Tensor(layout, layout.bin.take(), layout.bin)
 
 
-def upload(array: NDArray[Any], layout: Layout, *, share: bool = False) -> Tensor:
-    """Return a tensor of `array`; with `share`, over the same memory if the device can use it."""
+def upload(
+    array: NDArray[Any], layout: Layout, *, share: bool = False, writable: bool = False
+) -> Tensor:
+    """Return a tensor of `array`; with `share`, over the same memory if the device can use it.
+
+    A shared tensor must only be read, unless it is `writable`.
+    """
+    share = share and (array.flags.writeable or not writable)
     if share and array.size and array.flags.c_contiguous and array.dtype == layout.dtype:
         with layout.device.lock:
-            buffer = layout.device.share(_bytes(array))
+            buffer = layout.device.share(_bytes(array), writable=writable)
         if buffer is not None:
             return Tensor(layout, buffer)
     tensor = empty(layout)
@@ -229,4 +242,4 @@ def asarray(
         devices.warn_of_fallback(target, refusals)
     elif reason := target.capabilities.refusal(spec):
         raise UnsupportedError(f"{target} cannot hold {spec}: {reason}")
-    return upload(array, Layout(array.shape, array.dtype, target), share=not copy)
+    return upload(array, Layout(array.shape, array.dtype, target), share=not copy, writable=True)

@@ -40,6 +40,9 @@ class _Driver:
 
 
 class OpenCLDevice(KernelDevice):
+    _remembers_arguments = True
+    """Whether a launch sets only the arguments that differ from its last ones."""
+
     def __init__(
         self, number: int, name: str, kind: Kind, capabilities: Capabilities, handle: Any
     ) -> None:
@@ -97,8 +100,10 @@ class OpenCLDevice(KernelDevice):
             cl.enqueue_copy(self.queue, array, buffer)
 
     def synchronize(self) -> None:
-        with self._checked():
-            self.queue.finish()
+        try:
+            self._driver.queue.finish()
+        except cl.Error as error:
+            raise self._failure(error) from None
 
     def build(self, kernels: Sequence[Kernel]) -> list[Any]:
         options = ["-w"]  # pyopencl turns any remark of the compiler into a Python warning.
@@ -134,6 +139,7 @@ class OpenCLDevice(KernelDevice):
                 else:
                     changing.append((at, item, setters[parameter.kind]))
         last: list[Any] = [None] * len(arguments)
+        remembers = self._remembers_arguments
 
         def launch(table: list[Any]) -> None:
             try:
@@ -141,7 +147,8 @@ class OpenCLDevice(KernelDevice):
                 for at, slot, set_argument in changing:
                     if table[slot] is not last[at]:
                         set_argument(at, table[slot])
-                        last[at] = table[slot]
+                        if remembers:
+                            last[at] = table[slot]
                 enqueue(queue, instance, total, local)
             except cl.Error as error:
                 raise self._failure(error) from None

@@ -3,12 +3,14 @@
 import contextlib
 from typing import Any
 
+import numpy as np
 import pyopencl as cl
 
 from opsx.backends.cl.device import OpenCLDevice
+from opsx.backends.cl.host import HostDevice
 from opsx.core.device import Kind
 from opsx.core.dtypes import DTYPES, FLOAT64
-from opsx.plugin import Capabilities, Device, DeviceError, Kernel, Unavailable
+from opsx.plugin import Capabilities, Device, DeviceError, Kernel, Parameter, Unavailable
 
 _INSTALL = (
     "Install your GPU's OpenCL driver, or PoCL for the CPU "
@@ -23,22 +25,46 @@ _FEATURES = {
     "exact_division": cl.device_fp_config.CORRECTLY_ROUNDED_DIVIDE_SQRT,
     "fma": cl.device_fp_config.FMA,
 }
-_PROBE = Kernel("probe", "__kernel void probe(__global uint *word) { *word = 1; }", 1, ())
+_PROBE = Kernel(
+    "increment",
+    "__kernel void increment(__global uchar *byte) { ++*byte; }",
+    1,
+    (Parameter("byte", "buffer"),),
+)
 
 
 def open_devices() -> list[Device | Unavailable]:
     devices: list[Device] = []
     problems = []
     for kind, handle in _listed():
-        name = handle.name.strip()
         try:
-            device = OpenCLDevice(len(devices), name, kind, _capabilities(handle, kind), handle)
-            device.build([_PROBE])
+            devices.append(_open(len(devices), kind, handle))
         except (cl.Error, DeviceError) as error:
-            problems.append(Unavailable("cl", f"{name} is listed, but fails: {error} {_INSTALL}"))
-        else:
-            devices.append(device)
+            reason = f"{handle.name.strip()} is listed, but fails: {error}\n{_INSTALL}"
+            problems.append(Unavailable("cl", reason))
     return [*devices, *problems] or [Unavailable("cl", f"there is no OpenCL device. {_INSTALL}")]
+
+
+def _open(number: int, kind: Kind, handle: Any) -> Device:
+    capabilities = _capabilities(handle, kind)
+    description = number, handle.name.strip(), kind, capabilities, handle
+    if capabilities.schedule == "cpu" and _computes(device := HostDevice(*description)):
+        return device
+    if not _computes(separate := OpenCLDevice(*description)):
+        raise DeviceError("it computes 1 + 1 wrongly.")
+    return separate
+
+
+def _computes(device: OpenCLDevice) -> bool:
+    """Tell whether a kernel sees each write, and a read sees the kernel's."""
+    launch = device.prepare(device.build([_PROBE])[0], _PROBE, 1, [0])
+    buffer, byte, results = device.allocate(256), np.empty(1, np.uint8), []
+    for start in (1, 5):
+        device.write(buffer, np.full(1, start, np.uint8))
+        launch([buffer])
+        device.read(buffer, byte)
+        results.append(byte[0])
+    return results == [2, 6]
 
 
 def _listed() -> list[tuple[Kind, Any]]:

@@ -32,7 +32,7 @@ class ReferenceDevice(Device):
     def synchronize(self) -> None:
         pass
 
-    def share(self, array: NDArray[Any]) -> Buffer:
+    def share(self, array: NDArray[Any], *, writable: bool) -> Buffer:
         return array
 
     def view(self, buffer: Buffer) -> NDArray[Any]:
