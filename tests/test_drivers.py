@@ -170,7 +170,7 @@ def test_missing_drivers_leave_ref_and_say_what_to_install(tmp_path):
 
 def test_devices_that_cannot_compile_are_unavailable():
     reasons, _ = reasons_and_devices(
-        PYOPENCL_BUILD_OPTIONS="-Duchar=nonsense", MESA_GLES_VERSION_OVERRIDE="3.0"
+        PYOPENCL_BUILD_OPTIONS="-Dbyte=1nonsense", MESA_GLES_VERSION_OVERRIDE="3.0"
     )
     assert "nonsense" in reasons["cl"]
     assert "no OpenGL ES 3.1" in reasons["gles"]
