@@ -180,6 +180,12 @@ def apply(op: str, left: Any, right: Any) -> Expr:
         op = "not_equal" if op == "xor" else op
     elif a.dtype.kind != "f" and b.literal is not None and b.literal == _RIGHT_IDENTITY.get(op):
         return a
+    elif a.dtype.kind == "f":
+        # Compilers simplify x - x, x / x, x == x and x * 0 as if there were no NaN.
+        if a.parts == b.parts and op not in ("add", "multiply"):
+            b = strict(b)
+        elif op == "multiply":
+            a, b = (strict(x) if x.literal == 0 else x for x in (a, b))
     dtype = BOOL if op in _COMPARISONS else a.dtype
     result = Expr(dtype, current().pure(op, register(dtype), *a.parts, *b.parts))
     return wrapped(result) if op in _OVERFLOWING else result
