@@ -27,7 +27,8 @@ def seconds_per_call(
     gc.disable()
     try:
         count = 1
-        while batch(count) * count < _BATCH_SECONDS:  # Also the warm-up.
+        # Also the warm-up. It takes two long batches, since one may be a compilation or a hiccup.
+        while any(batch(count) * count < _BATCH_SECONDS for _ in range(2)):
             count *= 2
         samples, end = [], time.perf_counter() + budget
         while len(samples) < 3 or time.perf_counter() < end:
