@@ -74,7 +74,10 @@ def refine(photo, boxes, network, side):
     centres = (boxes[:, :2] + boxes[:, 2:4]) / 2
     halves = (boxes[:, 2:4] - boxes[:, :2]).max(1, keepdims=True).clip(min=2) / 2
     squares = np.hstack([centres - halves, centres + halves]).round()
-    crops = [photo.crop(s).resize((side, side), Image.Resampling.BILINEAR) for s in squares]
+    crops = [
+        photo.crop(square).resize((side, side), Image.Resampling.BILINEAR)
+        for square in squares.tolist()
+    ]
     batches = [network(crops[at : at + BATCH]) for at in range(0, len(crops), BATCH)]
     offsets, *_, scores = map(np.concatenate, zip(*batches, strict=True))
     return moved(squares, offsets, scores)[scores[:, 1] > 0.7]
