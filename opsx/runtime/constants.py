@@ -14,6 +14,9 @@ from opsx.core.implementation import Reference
 from opsx.runtime.devices import registry
 from opsx.runtime.tensor import Layout, Tensor, upload
 
+MAX_GROWTH = 2**26
+"""How many more elements than its inputs a folded result may have."""
+
 
 def _reference(node: Node) -> Reference | None:
     found = registry().implementations(node.op, registry().find("ref"))
@@ -32,6 +35,11 @@ def evaluate(value: Value, done: dict[Value, Any] | None = None) -> NDArray[Any]
             results = [evaluate(part, done) for part in node.decomposition]
         elif reference := _reference(node):
             arrays = [evaluate(source, done) for source in node.inputs]
+            if sizes.hint(node.outputs[0].size) > MAX_GROWTH + sum(x.size for x in arrays):
+                raise UnsupportedError(
+                    f"the host would have to build a constant {node.outputs[0].spec}, but adds at "
+                    f"most {MAX_GROWTH} elements to what it is given."
+                )
             results = reference.compute(node.signature(pinned=True), arrays)
         else:
             raise UnsupportedError(f"{node.op.name} has no reference to fold a constant with.")
@@ -95,7 +103,8 @@ class Folder:
             return False
         if sizes.varies((output.shape, *node.attributes.values())):
             return False
-        if output.size > 16 * sum(x.size for x in arrays) + 4096:
+        given = sum(x.size for x in arrays)
+        if output.size > min(16 * given + 4096, given + MAX_GROWTH):
             return False
         dtypes = tuple(x.dtype for x in inputs)
         key = node.op, tuple(sources), dtypes, repr(tuple(node.attributes.values()))
