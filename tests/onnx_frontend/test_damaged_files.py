@@ -132,12 +132,11 @@ def test_an_endless_loop_is_stopped(monkeypatch, trips, condition):
         run(text, x=1.0)
 
 
-@pytest.mark.parametrize("use", ["y = Reshape(x, total)", "t = Cast<to = 1>(total) y = Add(x, t)"])
-def test_a_huge_constant_is_not_built(use):
+def test_a_huge_constant_is_not_built():
     text = f"""m (float[1] x) => (float[] y) <int64[1] huge = {{{2**44}}}> {{
         ones = ConstantOfShape<value = int64[1] {{1}}>(huge)
-        twos = Add(ones, ones) total = ReduceSum(twos) {use} }}"""
-    with opsx.prefer("ref"), pytest.raises(opsx.Error):
+        twos = Add(ones, ones) total = ReduceSum(twos) y = Reshape(x, total) }}"""
+    with pytest.raises(opsx.UnsupportedError, match="would have to build a constant"):
         run(text, x=noise(1))
 
 

@@ -35,7 +35,7 @@ def test_the_text_detector_finds_the_lines_of_a_page(any_backend, blueprints):
     for size in (192, 96), (256, 128):
         [text] = assert_agrees(model, session, {"x": page((0, 0, *size), size)})
         assert 0.05 < (text > 0.5).mean() < 0.8
-    assert len(blueprints) == 1
+    assert len(blueprints) == (any_backend.backend != "ref")
 
 
 def test_the_text_recogniser_reads_a_heading(any_backend, blueprints):
@@ -48,14 +48,14 @@ def test_the_text_recogniser_reads_a_heading(any_backend, blueprints):
         best = scores[0].argmax(-1)
         read = "".join(letters[at] for at in best[np.diff(best, prepend=0) != 0])
         assert read.replace(" ", "") == text
-    assert len(blueprints) == 1
+    assert len(blueprints) == (any_backend.backend != "ref")
 
 
 def test_minilm_embeds_padded_batches_of_any_length(any_backend, blueprints):
     model, session = open_both("minilm_l6")
     for lengths in (10, 4), (21, 30, 7), (15, 15):
         assert_agrees(model, session, sentences(*lengths))
-    assert len(blueprints) == 1
+    assert len(blueprints) == (any_backend.backend != "ref")
 
 
 @pytest.mark.parametrize(("rate", "samples"), [(16000, 576), (8000, 288)])

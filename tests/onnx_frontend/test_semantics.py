@@ -132,7 +132,7 @@ def test_shape_arithmetic_serves_every_size_with_one_blueprint(any_backend, blue
     model, session = load(SHAPE_ARITHMETIC), peer(parse(SHAPE_ARITHMETIC))
     for batch, length in (2, 5), (3, 17), (7, 6):
         assert_agrees(model, session, {"x": noise(batch, length, 4)})
-    assert len(blueprints) == 1
+    assert len(blueprints) == (any_backend.backend != "ref")
     for batch, length in (1, 1), (2, 1):
         assert_agrees(model, session, {"x": noise(batch, length, 4)})
 
