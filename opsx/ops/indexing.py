@@ -159,9 +159,12 @@ def gather_nd(x: Array, indices: Array, batch_dims: int = 0) -> Array:
 
 
 @op
-def _update(x: Array, rows: Array, updates: Array, reduction: str) -> Array:
-    """Return the matrix `x` after each row of `updates` in turn has met the row that it names."""
-    return primitive([x, rows, updates], x.shape, x.dtype, reduction=reduction)
+def _update(x: Array, rows: Array, updates: Array, reduction: str, grouped: bool = False) -> Array:
+    """Return the matrix `x` after each row of `updates` in turn has met the row that it names.
+
+    `grouped` promises that equal entries of `rows` are neighbours.
+    """
+    return primitive([x, rows, updates], x.shape, x.dtype, reduction=reduction, grouped=grouped)
 
 
 def _scatter(x: Any, places: Any, depth: int, updates: Any, reduction: str) -> Any:

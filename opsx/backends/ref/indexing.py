@@ -27,7 +27,7 @@ def checked(indices: Data, least: int, size: int, dtype: DType) -> Data:
 
 
 @reference(indexing._update)
-def update(x: Data, rows: Data, updates: Data, reduction: str) -> Data:
+def update(x: Data, rows: Data, updates: Data, reduction: str, grouped: bool) -> Data:
     result = x.copy()
     if reduction == "none":
         named, from_end = np.unique(rows[::-1], return_index=True)

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from opsx.core.device import Capabilities
+from opsx.core.dtypes import INT32
 from opsx.core.sizes import ceil_div, derive, varies
 from opsx.kernels.control import branch, loop, thread
-from opsx.kernels.expr import minimum
+from opsx.kernels.expr import minimum, parameter
 from opsx.kernels.index import Index
 from opsx.kernels.job import Job
 
@@ -46,3 +47,18 @@ def each_item(job: Job, name: str, count: int, cost: int = 1) -> Iterator[Index]
         first = group * turns
         with loop(minimum(count - first, turns), "turn") as turn:
             yield Index.of((first + turn).expr, count)
+
+
+def stretches(count: int, most: int) -> Iterator[tuple[int, int]]:
+    """Yield the start and length of each part of a loop that is too long for one launch."""
+    first = 0
+    while first < count:
+        yield first, derive(min, count - first, most)
+        first += most
+
+
+def launch_number(number: int) -> Index:
+    """Return a number as an argument, so that launches that differ only in it share a kernel."""
+    if varies(number):
+        return Index.of(number)
+    return Index.of(parameter(number, (launch_number, number), INT32, "start"))

@@ -1,0 +1,70 @@
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+
+from opsx.core.device import Capabilities
+from opsx.core.dtypes import INT32
+from opsx.core.sizes import varies
+from opsx.core.spec import Signature
+from opsx.kernels.expr import Expr, maximum, minimum, select
+from opsx.kernels.index import Coordinates, Index
+from opsx.kernels.job import Reader, require
+from opsx.kernels.lowering import Rewrite, lowering
+from opsx.kernels.rules import Map
+from opsx.kernels.schedules.updates import Updates
+from opsx.ops import indexing
+from opsx.ops.ordering import sorted_places
+
+_COMBINE: dict[str, Callable[[Expr, Expr], Expr] | None] = {
+    "none": None,
+    "add": Expr.__add__,
+    "mul": Expr.__mul__,
+    "max": maximum,
+    "min": minimum,
+}
+
+_FEW_UPDATES = 32
+"""Up to this many, a GPU applies updates in turn sooner than it sorts them."""
+
+
+@lowering(indexing._checked)
+def checked(signature: Signature, _: Capabilities) -> Map:
+    least, size, dtype = (signature.attributes[name] for name in ("least", "size", "dtype"))
+    advice = "" if varies(size) else f" Use {least} to {size - 1}."
+
+    def compute(at: Coordinates, indices: Reader) -> Expr:
+        index = indices[at]
+        index = index.astype(np.dtype(f"{index.dtype.kind}{max(index.dtype.itemsize, 4)}"))
+        valid = index < size if index.dtype.kind == "u" else (index >= least) & (index < size)
+        require(valid, f"an index of a gather or a scatter is out of range.{advice}")
+        place = select(valid, index.astype(INT32), 0)
+        return select(place < 0, place + size, place).astype(dtype)
+
+    # Repeating the check beside each load is cheaper than a kernel of its own.
+    return Map(compute, cost=0, pointwise=True, checks=True)
+
+
+@lowering(indexing._pick)
+def pick(signature: Signature, _: Capabilities) -> Map:
+    axis = signature.attributes["axis"]
+
+    def compute(at: Coordinates, x: Reader, places: Reader) -> Expr:
+        place = Index.of(places.broadcast(at), x.shape[axis])
+        return x.broadcast((*at[:axis], place, *at[axis + 1 :]))
+
+    return Map(compute, cost=2, rereads=True)
+
+
+@lowering(indexing._update)
+def update(signature: Signature, capabilities: Capabilities) -> Updates | Rewrite:
+    reduction, grouped = signature.attributes["reduction"], signature.attributes["grouped"]
+    if grouped or capabilities.schedule == "cpu" or signature.inputs[1].size <= _FEW_UPDATES:
+        return Updates(_COMBINE[reduction], grouped)
+
+    def group_first(x: Any, rows: Any, updates: Any) -> Any:
+        order = sorted_places(rows, 0)
+        rows, updates = (indexing.pick_slices(part, order, 0) for part in (rows, updates))
+        return indexing._update(x, rows, updates, reduction, grouped=True)
+
+    return Rewrite(group_first)
