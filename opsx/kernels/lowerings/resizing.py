@@ -1,0 +1,102 @@
+import operator
+from collections.abc import Sequence
+
+from opsx.core.device import Capabilities
+from opsx.core.dtypes import INT32, INT64, UINT64, DType
+from opsx.core.sizes import derive, hint, holds, varies
+from opsx.core.spec import Signature
+from opsx.kernels.expr import Expr, as_expr, computed_as, maximum, minimum, select, shuffle
+from opsx.kernels.index import Coordinates, Index, lane
+from opsx.kernels.ir import current
+from opsx.kernels.job import Reader
+from opsx.kernels.lowering import lowering
+from opsx.kernels.rules import HEAVY, Map
+from opsx.ops import resizing
+from opsx.ops.resizing import Line
+
+
+def _magnitude(number: int, _: int) -> int:
+    return abs(number)
+
+
+def _as_int64(number: int) -> Expr:
+    """A size that varies reaches a kernel in 32 bits, so a large one goes in two parts."""
+    if not varies(number):
+        return as_expr(number, INT64)
+    return (as_expr(number // 2**31, INT64) << 31) + as_expr(number % 2**31, INT64)
+
+
+def _locate(index: Index, line: Line, old: int, new: int) -> tuple[Index, Expr, Expr]:
+    """Return the element at or before a place, and how far past it that is, as a fraction."""
+    slope, offset, divisor = line
+    reach = derive(_magnitude, slope) * new + derive(_magnitude, offset) + divisor * old
+    if reach < 2**31:
+        place = minimum(maximum(index.expr * slope + offset, 0), (old - 1) * divisor)
+        whole, rest = divmod(Index.of(place), divisor)
+        return Index.of(whole.expr, old), rest.expr, as_expr(divisor)
+    place = index.expr.astype(INT64) * _as_int64(slope) + _as_int64(offset)
+    place = minimum(maximum(place, 0), _as_int64((old - 1) * divisor)).astype(UINT64)
+    unit = _as_int64(divisor).astype(UINT64)
+    quotient = place // unit
+    return Index.of(quotient.astype(INT32), old), place - quotient * unit, unit
+
+
+def _repeats(line: Line, old: int, new: int) -> int | None:
+    """Return `n` if the line only repeats each element `n` times."""
+    slope, offset, divisor = line
+    times = hint(new) // hint(old)
+    tests = [
+        (operator.eq, new, times * old),
+        (operator.eq, divisor, times * slope),
+        (operator.ge, offset, 0),
+        (operator.lt, offset, slope),
+    ]
+    return times if times <= 8 and all(holds(*test) for test in tests) else None
+
+
+def _nearest(
+    at: Coordinates, x: Reader, lines: Sequence[Line | None], shape: Sequence[int]
+) -> Expr:
+    places, spread = list(at), 1
+    alone = sum(index.lanes > 1 for index in at) == 1 and current().mask is None
+    for axis, (index, line) in enumerate(zip(at, lines, strict=True)):
+        if line is None:
+            continue
+        times = _repeats(line, x.shape[axis], shape[axis])
+        if times is None:
+            places[axis] = _locate(index, line, x.shape[axis], shape[axis])[0]
+        elif (
+            alone and index.is_run() and index.lanes % times == 0 and index[0].is_multiple_of(times)
+        ):
+            places[axis], spread = index[0] // times + lane(index.lanes // times), times
+        else:
+            places[axis] = index // times
+    value = x[places]
+    return shuffle([(value, at // spread) for at in range(value.lanes * spread)])
+
+
+def _linear(at: Coordinates, x: Reader, lines: Sequence[Line | None], shape: Sequence[int]) -> Expr:
+    dtype: DType = computed_as(x.dtype)
+
+    def blend(places: tuple[Index, ...]) -> Expr:
+        axis = len(places)
+        if axis == x.ndim:
+            return x[places]
+        if (line := lines[axis]) is None:
+            return blend((*places, at[axis]))
+        low, rest, unit = _locate(at[axis], line, x.shape[axis], shape[axis])
+        high = Index.of(low.expr + (rest != 0).astype(INT32), x.shape[axis])
+        first, second = blend((*places, low)), blend((*places, high))
+        step = 1 / unit.astype(dtype)
+        mixed = first * ((unit - rest).astype(dtype) * step) + second * (rest.astype(dtype) * step)
+        # A weight of 0 must not turn an infinity into NaN.
+        return select(rest == 0, first, mixed)
+
+    return blend(())
+
+
+@lowering(resizing._resample)
+def resample(signature: Signature, _: Capabilities) -> Map:
+    lines, shape = signature.attributes["lines"], signature.outputs[0].shape
+    compute, cost = (_linear, HEAVY) if signature.attributes["linear"] else (_nearest, 4)
+    return Map(lambda at, x: compute(at, x, lines, shape), cost, rereads=True)
