@@ -8,6 +8,7 @@ from opsx.core.op import Array, Number, Op, Operand, Operands, op, primitive
 from opsx.core.spec import Signature, Status
 from opsx.kernels.driver import Kernel, KernelDevice, KernelLimitError, Launch, Parameter
 from opsx.kernels.lowering import Lowering, Rewrite, lowering
+from opsx.ops.checks import as_axes, as_axis, as_int, broadcast, require_kind
 from opsx.runtime.discovery import implementations_in
 from opsx.runtime.hookspecs import API_VERSION, hookimpl
 from opsx.runtime.plan import precompile
@@ -38,6 +39,10 @@ __all__ = [
     "Signature",
     "Status",
     "Unavailable",
+    "as_axes",
+    "as_axis",
+    "as_int",
+    "broadcast",
     "build_together",
     "disable_in_forks",
     "hookimpl",
@@ -47,4 +52,5 @@ __all__ = [
     "precompile",
     "primitive",
     "reference",
+    "require_kind",
 ]

@@ -1,10 +1,12 @@
 """Cases: samples in one dtype each, and the arrays that they are run on."""
 
 import functools
+import importlib
 import itertools
 import zlib
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from types import ModuleType
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -25,14 +27,14 @@ Arguments: TypeAlias = tuple[tuple[Any, ...], dict[str, Any]]
 
 def tables() -> dict[str, Table]:
     """Return the table of each operator that has one, by name."""
-    modules = ("opsx.testing.samples", *registry().outside_modules)
-    return _tables_in(modules)
+    names = ("opsx.testing.samples", *registry().outside_modules)
+    return _tables_in(tuple(map(importlib.import_module, names)))
 
 
 @functools.cache
-def _tables_in(modules: tuple[str, ...]) -> dict[str, Table]:
+def _tables_in(modules: tuple[ModuleType, ...]) -> dict[str, Table]:
     found: dict[str, Table] = {}
-    for table in (table for module in modules for table in instances_in(module, Table)):
+    for table in (table for module in modules for table in instances_in(module.__name__, Table)):
         if found.setdefault(table.op.name, table) is not table:
             raise ValueError(f"{table.op.name} has two tables of samples.")
     return dict(sorted(found.items()))
