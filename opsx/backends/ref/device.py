@@ -17,7 +17,7 @@ class ReferenceDevice(Device):
     def allocate(self, nbytes: int) -> Buffer:
         try:
             return np.empty(nbytes, np.uint8)
-        except MemoryError as error:
+        except (MemoryError, ValueError) as error:  # The second is for sizes over 2**63.
             raise OutOfMemoryError(str(error)) from None
 
     def release(self, buffer: Buffer) -> None:
