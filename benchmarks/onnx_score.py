@@ -40,12 +40,14 @@ VERDICTS = {
     "crashed": "any other exception, or the process died",
     "wrong": "a wrong shape, dtype or value",
 }
+FAULTS = ("crashed", "wrong")
 DISPUTED = {
     # It divides by the places that ceil_mode overhangs, which are no padding.
     "test_averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
 }
 ROUNDING = {"float16": 1e-3, "float32": 1e-6, "float64": 1e-15}
 BATCH = 40
+EXPECTED = Path(__file__).parents[1] / "tests" / "data" / "onnx-not-passed.txt"
 
 
 class Result(NamedTuple):
@@ -180,6 +182,21 @@ def score_in_processes(device, cases, jobs, batch=BATCH):
     return results
 
 
+def expected_verdicts():
+    """Return the recorded verdict of each test and device that is not a pass."""
+    rows = (line.split() for line in EXPECTED.read_text().splitlines())
+    return {(name, device): verdict for name, verdict, *devices in rows for device in devices}
+
+
+def record(device, results):
+    verdicts = expected_verdicts() | {(name, device): r.verdict for name, r in results.items()}
+    rows = {}
+    for (name, each), verdict in sorted(verdicts.items()):
+        if verdict not in ("passed", *FAULTS):
+            rows.setdefault((name, verdict), []).append(each)
+    EXPECTED.write_text("".join(f"{' '.join([*key, *row])}\n" for key, row in rows.items()))
+
+
 def main():
     epilog = "\n".join(f"{verdict}: {meaning}" for verdict, meaning in VERDICTS.items())
     parser = argparse.ArgumentParser(
@@ -191,6 +208,7 @@ def main():
     parser.add_argument("--seed", type=int, default=0, help="chooses that share")
     parser.add_argument("--only", default="", help="a regular expression for the tests' names")
     parser.add_argument("--json", type=Path, help="where to write every test's result")
+    parser.add_argument("--record", action="store_true", help="update what CI expects")
     options = parser.parse_args()
     backends = dict.fromkeys(device.backend for device in opsx.devices())
     cases = node_tests(options.share, options.seed, options.only)
@@ -202,10 +220,12 @@ def main():
             parser.error(f"there is no device {device!r}. Run `opsx devices`.")
         results = score_in_processes(device, cases, options.jobs)
         report[device] = {name: result._asdict() for name, result in results.items()}
+        if options.record and device != PEER:
+            record(device, results)
         counts = Counter(result.verdict for result in results.values())
         table.add_row(device, *(str(counts[verdict]) for verdict in VERDICTS))
         for name, result in results.items():
-            if device != PEER and result.verdict in ("crashed", "wrong"):
+            if device != PEER and result.verdict in FAULTS:
                 print(f"{device} {name} {result.verdict}: {result.detail}")
                 faults += 1
     Console().print(table)

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from opsx.core.device import Device
-from opsx.core.errors import ModelError
+from opsx.core.errors import DTypeError, ModelError
 from opsx.runtime import devices
 from opsx.runtime.model import Model
 
@@ -26,6 +26,11 @@ def load(
         preference = preference._replace(fallback=fallback)
     if isinstance(model, bytes | bytearray | memoryview):
         content, folder = bytes(model), None
+    elif not isinstance(model, str | os.PathLike):
+        raise DTypeError(
+            f"load takes a path or bytes, not {type(model).__name__}. "
+            "For a parsed ONNX model, pass model.SerializeToString()."
+        )
     else:
         try:
             content, folder = Path(model).read_bytes(), Path(model).parent

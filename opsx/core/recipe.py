@@ -64,4 +64,5 @@ def is_shape_data(item: Any) -> bool:
 def dtype_of(item: Any) -> DType:
     """Return the dtype of an array, or the one that shape data stands for: by default int64."""
     dtype: DType = item.dtype
-    return (dtype.metadata or {}).get("stands for", INT64) if dtype.kind == "O" else dtype
+    notes: Mapping[str, DType] = dtype.metadata or {}
+    return notes.get("stands for", INT64) if dtype.kind == "O" else dtype

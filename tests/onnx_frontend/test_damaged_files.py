@@ -108,10 +108,9 @@ def test_external_data_elsewhere_or_cut_short_is_refused(external, location, off
 
 
 def test_a_function_cannot_call_itself():
+    call = "{ y = local.f(x) }"
     with pytest.raises(opsx.ModelError, match="calls itself"):
-        load(
-            f"m (float x) => (float y) {{ y = local.f(x) }} {FUNCTION} f (x) => (y) {{ y = local.f(x) }}"
-        )
+        load(f"m (float x) => (float y) {call} {FUNCTION} f (x) => (y) {call}")
 
 
 def test_functions_cannot_multiply_into_billions_of_nodes():
@@ -127,7 +126,8 @@ def test_functions_cannot_multiply_into_billions_of_nodes():
 def test_an_endless_loop_is_stopped(monkeypatch, trips, condition):
     monkeypatch.setattr(control, "MAX_TRIPS", 50)
     text = f"""m (float x) => (float y) <bool on = {{1}}, int64 many = {{{2**63 - 1}}}> {{
-        y = Loop({trips}, {condition}, x) <body = b (int64 i, bool c, float v) => (bool c, float v) {{}}> }}"""
+        y = Loop({trips}, {condition}, x)
+            <body = b (int64 i, bool c, float v) => (bool c, float v) {{}}> }}"""
     with opsx.prefer("ref"), pytest.raises(opsx.ModelError, match="more than 50 trips"):
         run(text, x=1.0)
 

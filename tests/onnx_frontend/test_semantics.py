@@ -74,15 +74,18 @@ FORMS = [
     (18, "a, i = MaxPool<kernel_shape = [2, 2], storage_order = 1>(x) y = Cast<to = 1>(i)"),
     (
         18,
-        "s = Constant<value_ints = [2, 2, 2, 3, 5]>() m = Reshape(x, s) t = Transpose<perm = [3, 4, 0, 1, 2]>(m) y = Det(t)",
+        "s = Constant<value_ints = [2, 2, 2, 3, 5]>() m = Reshape(x, s) "
+        "t = Transpose<perm = [3, 4, 0, 1, 2]>(m) y = Det(t)",
     ),
     (
         18,
-        "a = Constant<value_ints = [-9]>() b = Constant<value_ints = [-99]>() c = Constant<value_ints = [-1]>() y = Slice(x, a, b, c, c)",
+        "a = Constant<value_ints = [-9]>() b = Constant<value_ints = [-99]>() "
+        "c = Constant<value_ints = [-1]>() y = Slice(x, a, b, c, c)",
     ),
     (
         18,
-        "w = Constant<value = float[4,1,1,2] {1,2,3,4,5,6,7,8}>() y = ConvTranspose<strides = [2, 2], output_shape = [5, 9]>(x, w)",
+        "w = Constant<value = float[4,1,1,2] {1,2,3,4,5,6,7,8}>() "
+        "y = ConvTranspose<strides = [2, 2], output_shape = [5, 9]>(x, w)",
     ),
 ]
 
@@ -148,7 +151,8 @@ def test_shape_arithmetic_truncates_and_wraps_as_tensors_do():
 CONTROL_FLOW = """m (float[N] x, float limit) => (float[N] y, float[] sums, int64[] found)
     <float two = {2}, int64[1] shape = {-1}> {
     go = Constant<value = bool {1}>()
-    y, sums = Loop("", go, x) <body = b (int64 i, bool c, float[N] v) => (bool on, float[N] next, float sum) {
+    y, sums = Loop("", go, x) <body = b (int64 i, bool c, float[N] v) =>
+                               (bool on, float[N] next, float sum) {
         sum = ReduceL1<keepdims = 0>(v)
         on = Less(sum, limit)
         next = If(on) <

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import onnx
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 from numpy.typing import NDArray
 from onnx import AttributeProto
 
@@ -349,7 +349,7 @@ def _printable(name: str) -> str:
     return name if isinstance(name, str) and name.replace(".", "_").isidentifier() else repr(name)
 
 
-def _trimmed(names: list[str]) -> list[str]:
+def _trimmed(names: Sequence[str]) -> Sequence[str]:
     last = max((place for place, name in enumerate(names) if name), default=-1)
     return names[: last + 1]
 

@@ -58,7 +58,8 @@ class Schema:
             )
         if not content:
             raise ModelError("ONNX does not define it for these inputs and attributes.")
-        return onnx.FunctionProto.FromString(content)
+        function: onnx.FunctionProto = onnx.FunctionProto.FromString(content)
+        return function
 
     def lasts_until(self, opset: int) -> bool:
         """Tell whether the operator is unchanged in a later `opset`."""
@@ -77,7 +78,7 @@ def _function_versions(source: Any) -> list[int]:
 @functools.lru_cache(1024)
 def find_schema(domain: str, name: str, opset: int) -> Schema | None:
     try:
-        source = onnx.defs.get_schema(name, opset, domain)
+        source: Any = onnx.defs.get_schema(name, opset, domain)
     except (onnx.defs.SchemaError, TypeError):
         return None
     attributes = source.attributes.items()

@@ -14,7 +14,7 @@ from opsx.core.spec import MAX_RANK, TensorSpec
 from opsx.frontends.onnx.limits import MAX_SPARSE_ELEMENTS
 
 CODES = {dtype: onnx.helper.np_dtype_to_tensor_dtype(dtype) for dtype in DTYPES}
-_DTYPES = {code: dtype for dtype, code in CODES.items()}
+_DTYPES: dict[int, DType] = {code: dtype for dtype, code in CODES.items()}
 
 
 def dtype_from(code: int) -> DType:
@@ -75,7 +75,7 @@ class Weights:
                 raise ModelError("a size is negative.")
             return read(tensor)  # type: ignore[no-any-return]
         except (ValueError, TypeError, IndexError, OverflowError, OSError) as error:
-            name = getattr(tensor, "values", tensor).name
+            name = (tensor.values if isinstance(tensor, onnx.SparseTensorProto) else tensor).name
             problem = f"the tensor {name!r} of shape {tuple(tensor.dims)} cannot be read: {error}"
             raise ModelError(problem) from error
 
