@@ -31,6 +31,8 @@ class Layouts:
         self._natural: dict[Value, Order] = {}
         for task in tasks:
             self._natural[task.output] = self._follow(task)
+            if isinstance(task.rule, Map) and task.rule.stored:
+                self.row_major.add(task.output)
 
     def natural(self, value: Value) -> Order:
         """Return the order in which `value` is quickest to compute."""

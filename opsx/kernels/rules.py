@@ -39,6 +39,8 @@ class Map(Rule):
     """For a transpose, its permutation."""
     flat: bool = False
     """Whether it is a reshape."""
+    stored: bool = False
+    """Whether its result always goes to memory, row-major."""
     lanes: int = 1
     """On a CPU, how many native vectors at a time it is best computed in."""
 

@@ -47,6 +47,12 @@ def _copy(x: Array) -> Array:
 
 
 @op
+def _stored(x: Array) -> Array:
+    """Return `x` from row-major memory, which no fusion skips: it is how an operand is packed."""
+    return primitive([x], x.shape, x.dtype)
+
+
+@op
 def _region(
     x: Array, starts: Sequence[int], shape: Sequence[int], steps: Sequence[int] | None = None
 ) -> Array:

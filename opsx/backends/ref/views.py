@@ -10,6 +10,7 @@ VIEWS = [
     Reference(views.transpose, np.transpose),
     Reference(views.broadcast_to, np.broadcast_to),
     Reference(views._copy, lambda x: x),
+    Reference(views._stored, lambda x: x),
 ]
 
 

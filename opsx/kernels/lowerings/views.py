@@ -18,6 +18,11 @@ COPIES = [
 ]
 
 
+@lowering(views._stored)
+def stored(_: Signature, __: Capabilities) -> Map:
+    return Map(lambda at, x: x[at], cost=0, pointwise=True, stored=True)
+
+
 @lowering(views.reshape)
 def reshape(signature: Signature, _: Capabilities) -> Map:
     shape = signature.outputs[0].shape

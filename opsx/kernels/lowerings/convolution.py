@@ -1,0 +1,100 @@
+"""Convolutions: a contraction with the channels last, or a map if each output has one channel."""
+
+import itertools
+import math
+from typing import Any
+
+from opsx.core.device import Capabilities
+from opsx.core.dtypes import DType
+from opsx.core.op import Array, op, primitive
+from opsx.core.spec import Shape, Signature
+from opsx.kernels.control import guarded
+from opsx.kernels.expr import Expr, constant, multiply_add
+from opsx.kernels.index import Coordinates, Index
+from opsx.kernels.job import Reader
+from opsx.kernels.lowering import Rewrite, Rule, lowering
+from opsx.kernels.lowerings.linear import contract, has_wide_vectors, zeros_if_empty
+from opsx.kernels.rules import HEAVY, Map
+from opsx.kernels.schedules.contract.product import accumulator, is_padded, slid
+from opsx.ops import convolution
+from opsx.ops.convolution import as_windows
+from opsx.ops.layout import pad
+from opsx.ops.views import _stored, reshape, transpose
+from opsx.ops.windows import Window
+
+_MOST_UNROLLED_TAPS = 49
+_FEW_CHANNELS = 8
+"""Below this, an input is read as it lies: turning it would cost more than it saves."""
+
+
+@op
+def _depthwise(x: Array, weight: Array, shape: Shape, dtype: DType, windows: Any) -> Array:
+    """Convolve each channel by itself, with `weight` (*taps, outputs)."""
+    return primitive([x, weight], shape, dtype, windows=windows)
+
+
+@lowering(_depthwise)
+def depthwise(signature: Signature, _: Capabilities) -> Map:
+    windows, result = as_windows(signature.attributes["windows"]), signature.outputs[0]
+    dtype, repeats = accumulator(result.dtype), int(result.shape[1] // signature.inputs[0].shape[1])
+
+    def compute(at: Coordinates, x: Reader, weight: Reader) -> Expr:
+        (image, output, *places), total = at, constant(0, dtype)
+        for tap in itertools.product(*(range(window.size) for window in windows)):
+            place, inside = slid(windows, places, [Index.of(t) for t in tap], x.shape[2:])
+            value = guarded(inside, lambda place=place: x[image, output // repeats, *place], 0)  # type: ignore[misc]
+            total = multiply_add(value.astype(dtype), weight[*tap, output].astype(dtype), total)
+        return total if dtype.kind == "f" else total.astype(result.dtype)
+
+    return Map(compute, cost=HEAVY, rereads=True)
+
+
+def _channels_last(x: Any, groups: int) -> Any:
+    """Rearrange (images, channels, *lengths) as (groups, images, *lengths, channels / groups)."""
+    x = reshape(x, (x.shape[0], groups, x.shape[1] // groups, *x.shape[2:]))
+    return transpose(x, (1, 0, *range(3, x.ndim), 2))
+
+
+def _padded(x: Any, windows: tuple[Window, ...], groups: int) -> Any:
+    """Return `_channels_last` of `x` with its padding in memory, which spares a CPU the masks."""
+    widths = [(window.before, window.after) for window in windows]
+    if x.shape[1] // groups < _FEW_CHANNELS:
+        return _channels_last(_stored(pad(x, [(0, 0), (0, 0), *widths])), groups)
+    return _stored(pad(_channels_last(x, groups), [(0, 0), (0, 0), *widths, (0, 0)]))
+
+
+def _as_contraction(x: Any, weight: Any, signature: Signature, capabilities: Capabilities) -> Any:
+    windows, groups = as_windows(signature.attributes["windows"]), signature.attributes["groups"]
+    result, taps = signature.outputs[0], math.prod(window.size for window in windows)
+    (images, outputs, *places), channels = result.shape, weight.shape[1]
+    padded = any(map(is_padded, windows))
+    if taps == 1 and not padded and all(window.stride == 1 for window in windows):
+        places, windows = [math.prod(places)], (Window(1),)
+        x = reshape(x, (*x.shape[:2], *places))
+    if padded and has_wide_vectors(capabilities):
+        a, windows = _padded(x, windows, groups), tuple(Window(*w[:3]) for w in windows)
+    else:
+        a = _channels_last(x, groups)
+    b = transpose(reshape(weight, (groups, outputs // groups, channels, taps)), (0, 3, 2, 1))
+    b = reshape(b, (groups, taps * channels, outputs // groups))
+    shape = (groups, images, *places, outputs // groups)
+    dense = (taps > 1 or capabilities.schedule == "cpu") and channels >= _FEW_CHANNELS
+    y = contract(a, b, shape, result.dtype, capabilities, windows, dense=dense)
+    return reshape(transpose(y, (1, 0, -1, *range(2, y.ndim - 1))), result.shape)
+
+
+@lowering(convolution._convolve)
+def convolve(signature: Signature, capabilities: Capabilities) -> Rule:
+    result, windows = signature.outputs[0], signature.attributes["windows"]
+
+    def trace(x: Any, weight: Any) -> Any:
+        taps = tuple(window.size for window in as_windows(windows))
+        few_outputs = result.shape[1] < _FEW_CHANNELS * signature.attributes["groups"]
+        if weight.shape[1] == 1 and few_outputs and math.prod(taps) <= _MOST_UNROLLED_TAPS:
+            weight = transpose(
+                reshape(weight, (weight.shape[0], *taps)), (*range(1, x.ndim - 1), 0)
+            )
+            return _depthwise(x, weight, result.shape, result.dtype, windows)
+        return _as_contraction(x, weight, signature, capabilities)
+
+    return zeros_if_empty(signature) or Rewrite(trace)
