@@ -84,7 +84,8 @@ def in_new_process(code, prefix=(), **environment):
 def reasons_and_devices(before="", **environment):
     code = f"""{before}
 assert opsx.add(np.ones(1), np.ones(1)) == 2
-print(json.dumps([{{p.name: p.reason for p in opsx.unavailable()}}, [*map(str, opsx.devices())]]))"""
+reasons = {{problem.name: problem.reason for problem in opsx.unavailable()}}
+print(json.dumps([reasons, [*map(str, opsx.devices())]]))"""
     return json.loads(in_new_process(code, **environment))
 
 
@@ -234,3 +235,55 @@ if os.fork() == 0:
     sys.exit(7)
 print(os.waitstatus_to_exitcode(os.wait()[1]), [shift(0)[0] for shift in shifts])"""
     assert in_new_process(code) == "7 [100, 100]"
+
+
+def array_at(offset, count, dtype=np.float32):
+    """Return an array of noise that starts `offset` bytes into a page."""
+    array = np.frombuffer(
+        mmap.mmap(-1, offset + count * np.dtype(dtype).itemsize), dtype, count, offset
+    )
+    array[:] = np.random.default_rng(offset).integers(0, 100, count)
+    return array
+
+
+@pytest.mark.parametrize("device", ["cl", "cl+gpu"])
+@pytest.mark.parametrize("dtype", [np.uint8, np.float32, np.int64])
+def test_numpy_inputs_are_right_at_any_alignment(device, dtype):
+    for offset in (0, 8, 16, 48):
+        for count in (2**16, 2**16 - 2, 2**16 + 1):
+            x = array_at(offset, count, dtype)
+            np.testing.assert_array_equal(opsx.add(x, x, device=device), x + x)
+
+
+def test_a_call_has_finished_with_a_numpy_input_when_it_returns():
+    zeros = opsx.asarray(np.zeros(2**22, np.float32), device="cl")
+    x = array_at(16, 2**22)
+    for _ in range(3):
+        last = x[-1]
+        y = opsx.add(zeros, x)
+        x[-1] += 1
+        assert y.numpy()[-1] == last
+    memory = weakref.ref(x)
+    del x
+    assert memory() is None
+
+
+def test_a_numpy_result_keeps_its_memory_from_later_calls():
+    x = array_at(0, 2**16)
+    part = opsx.add(x, x, device="cl")[5:]
+    for _ in range(3):
+        opsx.add(x, part[0] + x, device="cl").fill(-1)
+    np.testing.assert_array_equal(part, (x + x)[5:])
+
+
+@pytest.mark.parametrize("count", [2**16, 2**16 - 3])
+def test_a_tensor_over_numpy_memory_writes_only_what_it_may(count):
+    whole, ones = array_at(0, 2**16 + 64), np.ones(count, np.float32)
+    before = whole.copy()
+    locked = whole[:count]
+    locked.flags.writeable = False
+    for array, kept in [(locked, slice(None)), (whole[:count], slice(count, None))]:
+        out = opsx.asarray(array, device="cl", copy=False)
+        opsx.add(opsx.asarray(ones, device="cl"), ones, out=out)
+        assert (out.numpy() == 2).all()
+        np.testing.assert_array_equal(whole[kept], before[kept])

@@ -17,6 +17,10 @@ _PREAMBLE = """\
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 """
+# PoCL's vloadn and vstoren move a vector in pieces, at half the speed.
+_UNALIGNED = """\
+#define UNALIGNED(type) struct __attribute__((packed, may_alias)) { type value; }
+"""
 _HELPERS = {
     "from_half": """\
 float from_half(uint word) { ushort bits = word; return vload_half(0, (const half *)&bits); }""",
@@ -101,22 +105,27 @@ class OpenCL(Dialect):
             return array.name
         return f"(({_qualifiers(array)} {self.type(access.element, width)} *){array.name})"
 
+    def _place(self, array: Array, access: Access, at: str) -> str:
+        pointer = self._pointer(array, access)
+        loose = f"({_qualifiers(array)} UNALIGNED({self.type(access.element, access.width)}) *)"
+        if not access.aligned:
+            return f"({loose}({pointer} + ({at})))->value"
+        # An input may be a NumPy array's memory, which is aligned to 16 bytes and no more.
+        wide = self.native_lanes > 1 and access.width * access.element.itemsize > 16
+        if wide and array.region.space == "buffer":
+            return f"({loose}{array.name})[{at}].value"
+        return f"{pointer}[{at}]"
+
     def load(self, array: Array, access: Access, at: str) -> str:
-        pointer, element = self._pointer(array, access), access.element
-        text = (
-            f"{pointer}[{at}]" if access.aligned else f"vload{access.width}(0, {pointer} + ({at}))"
-        )
+        text, element = self._place(array, access, at), access.element
         if element.itemsize >= 4:
             return text
         return f"convert_{self.type(np.dtype(f'{element.kind}4'), access.width)}({text})"
 
     def store(self, array: Array, access: Access, at: str, value: str) -> str:
-        pointer = self._pointer(array, access)
         if access.element.itemsize < 4:
             value = f"convert_{self.type(access.element, access.width)}({value})"
-        if access.aligned:
-            return f"{pointer}[{at}] = {value};"
-        return f"vstore{access.width}({value}, 0, {pointer} + ({at}));"
+        return f"{self._place(array, access, at)} = {value};"
 
     def kernel(self, outline: Outline) -> str:
         parameters = [f"{'uint2' if p.words > 1 else 'uint'} {p.name}" for p in outline.numbers]
@@ -136,7 +145,7 @@ class OpenCL(Dialect):
         )
         signature = ",\n    ".join(parameters)
         return (
-            f"{_PREAMBLE}{''.join(helpers)}\n"
+            f"{_PREAMBLE}{_UNALIGNED * (self.native_lanes > 1)}{''.join(helpers)}\n"
             f"__kernel __attribute__((reqd_work_group_size({outline.threads}, 1, 1)))\n"
             f"void {NAME}(\n    {signature})\n{{\n{''.join(arrays)}{outline.body}\n}}\n"
         )

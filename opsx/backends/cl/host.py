@@ -13,7 +13,7 @@ from opsx.plugin import Buffer, DeviceError, OutOfMemoryError
 
 _VECTOR_BYTES = 128
 """The widest access of a kernel: 16 lanes of 64 bits."""
-_LOAD_ALIGNMENT = 128
+_LOAD_ALIGNMENT = 16
 """The alignment that a kernel assumes of a buffer that it only reads."""
 _WORTH_SHARING = 2**15
 
@@ -41,12 +41,14 @@ class HostDevice(OpenCLDevice):
         return buffer
 
     def allocate(self, nbytes: int) -> Buffer:
-        # Unlike the driver, NumPy asks for huge pages.
+        # NumPy's large arrays start just after a page does. Stores that ran just ahead of their
+        # loads, within the page, would stall those.
+        alignment = mmap.PAGESIZE if nbytes >= _WORTH_SHARING else _VECTOR_BYTES
         try:
-            memory = np.empty(nbytes + _VECTOR_BYTES, np.uint8)
+            memory = np.empty(nbytes + alignment, np.uint8)  # Unlike the driver, in huge pages.
         except MemoryError as error:
             raise OutOfMemoryError(str(error)) from None
-        aligned = memory[-memory.ctypes.data % _VECTOR_BYTES :]
+        aligned = memory[-memory.ctypes.data % alignment :]
         return self._over(aligned[:nbytes], cl.mem_flags.READ_WRITE)
 
     def release(self, buffer: Buffer) -> None:
