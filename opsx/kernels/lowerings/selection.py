@@ -1,4 +1,5 @@
-from opsx.core.dtypes import BOOL
+from opsx.core.dtypes import BOOL, FLOAT16, UINT16, UINT32, DType
+from opsx.kernels.conversions import from_half, to_halves
 from opsx.kernels.expr import Expr, select
 from opsx.kernels.rules import elementwise
 from opsx.ops import selection
@@ -9,3 +10,14 @@ astype = elementwise(selection.astype, cost=0)(Expr.astype)
 @elementwise(selection.where)
 def where(condition: Expr, x: Expr, y: Expr) -> Expr:
     return select(condition.astype(BOOL), x, y)
+
+
+@elementwise(selection.bitcast, cost=0)
+def bitcast(x: Expr, dtype: DType) -> Expr:
+    if x.dtype.kind != "f" and dtype.kind != "f":
+        return x.astype(dtype)
+    if dtype.itemsize > 2:
+        return x.bitcast(dtype)
+    # A float16 is held as a float32.
+    bits = to_halves(x) if x.dtype.kind == "f" else x.astype(UINT16).astype(UINT32)
+    return from_half(bits) if dtype == FLOAT16 else bits.astype(dtype)

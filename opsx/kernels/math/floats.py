@@ -1,0 +1,56 @@
+"""What the float functions share: polynomials, signs, and the tests of special values.
+
+The tests read bits, because a GLSL compiler may assume that no float is NaN or infinite.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+
+from opsx.core.dtypes import FLOAT32, FLOAT64, INT32, INT64
+from opsx.kernels.expr import Expr, as_expr, builtin, constant, multiply_add
+
+
+def float32_only(function: Callable[..., Expr]) -> Callable[..., Expr]:
+    """Leave float64 to OpenCL's function of the same name, whose accuracy is specified."""
+
+    @functools.wraps(function)
+    def either(*operands: Expr) -> Expr:
+        wide = operands[0].dtype == FLOAT64
+        return builtin(function.__name__, *operands) if wide else function(*operands)
+
+    return either
+
+
+def polynomial(x: Expr, coefficients: Sequence[float]) -> Expr:
+    """Evaluate a polynomial whose coefficients start with the constant term."""
+    total = constant(coefficients[-1], x.dtype)
+    for coefficient in reversed(coefficients[:-1]):
+        total = multiply_add(total, x, coefficient)
+    return total
+
+
+def bits(x: Expr) -> Expr:
+    """Return the bits of a float as a signed integer, which is negative where its sign is minus."""
+    return x.bitcast(INT32 if x.dtype == FLOAT32 else INT64)
+
+
+def magnitude_bits(x: Expr) -> Expr:
+    """Return the bits of `abs(x)`, which are ordered as the magnitudes are, with NaN last."""
+    return bits(x) & 2 ** (8 * x.dtype.itemsize - 1) - 1
+
+
+def copysign(x: Expr | float, sign: Expr) -> Expr:
+    minus = bits(sign) & 2 ** (8 * sign.dtype.itemsize - 1)
+    return (magnitude_bits(as_expr(x, sign.dtype)) | minus).bitcast(sign.dtype)
+
+
+def _infinity_bits(x: Expr) -> int:
+    return 0xFF << 23 if x.dtype == FLOAT32 else 0x7FF << 52
+
+
+def isinf(x: Expr) -> Expr:
+    return magnitude_bits(x) == _infinity_bits(x)
+
+
+def isfinite(x: Expr) -> Expr:
+    return magnitude_bits(x) < _infinity_bits(x)
