@@ -6,13 +6,14 @@ from opsx.core.dtypes import FLOAT32, FLOAT64, INT32, INT64
 from opsx.core.errors import ArgumentError
 from opsx.core.graph import formula
 from opsx.core.op import Array, Number, convert, op, primitive
+from opsx.ops import reductions
 from opsx.ops.checks import require_kind
 from opsx.ops.indexing import pick_slices
 from opsx.ops.layout import concat, stack
 from opsx.ops.ordering import sorted_places
 from opsx.ops.searching import _coordinates, nonzero_places
 from opsx.ops.selection import where
-from opsx.ops.views import reshape
+from opsx.ops.views import reshape, transpose
 
 __all__ = ["non_max_suppression"]
 
@@ -79,23 +80,28 @@ def _select(
             "and (batch, classes, n)."
         )
     boxes, scores = (x if x.dtype == FLOAT64 else convert(x, FLOAT32) for x in (boxes, scores))
-    order = sorted_places(scores, 2, descending=True)
-    ranked = pick_slices(scores, order, 2, 2)
+    # Rising by the negated score puts NaN last, so the eligible boxes come first.
+    order = sorted_places(-scores, 2)
     if score_threshold is None:
-        eligible = ranked == ranked
+        eligible = scores == scores
     else:
-        eligible = ranked > formula(float, scores.dtype, score_threshold)
+        eligible = scores > formula(float, scores.dtype, score_threshold)
     limits = (
         formula(_count_limit, INT32, max_output),
         formula(_overlap_limit, boxes.dtype, iou_threshold),
     )
-    return order, _suppress(pick_slices(_corners(boxes, centered), order, 1, 1), eligible, *limits)
+    corners = transpose(pick_slices(_corners(boxes, centered), order, 1, 1), (0, 1, 3, 2))
+    return order, _suppress(corners, reductions.sum(eligible, 2, dtype=INT32), *limits)
 
 
 @op
-def _suppress(corners: Array, eligible: Array, most: Array, overlap: Array) -> Array:
-    """Take up to `most` eligible boxes of each row in turn, unless they overlap a taken one."""
-    return primitive([corners, eligible, most, overlap], eligible.shape, eligible.dtype)
+def _suppress(corners: Array, candidates: Array, most: Array, overlap: Array) -> Array:
+    """Mark up to `most` of each row's first `candidates` boxes, in turn, that overlap none before.
+
+    `corners` is (batch, classes, 4, n).
+    """
+    shape = (*candidates.shape, corners.shape[3])
+    return primitive([corners, candidates, most, overlap], shape, INT32)
 
 
 @op

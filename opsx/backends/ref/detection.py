@@ -6,12 +6,12 @@ from opsx.plugin import reference
 
 
 @reference(detection._suppress)
-def suppress(corners: Data, eligible: Data, most: Data, overlap: Data) -> Data:
-    taken = np.zeros(eligible.shape, bool)
-    for row in np.ndindex(eligible.shape[:-1]):
-        low, high = corners[row][:, :2], corners[row][:, 2:]
+def suppress(corners: Data, candidates: Data, most: Data, overlap: Data) -> Data:
+    taken = np.zeros((*candidates.shape, corners.shape[3]), bool)
+    for row in np.ndindex(candidates.shape):
+        low, high = corners[row][:2].T, corners[row][2:].T
         areas = (high - low).prod(1)
-        left = np.flatnonzero(eligible[row])
+        left = np.arange(candidates[row])
         for _ in range(min(int(most), left.size)):
             if not left.size:
                 break
