@@ -245,7 +245,6 @@ def multiply_add(a: Any, b: Any, c: Any) -> Expr:
 def multiply_high(a: Expr, b: Any) -> Expr:
     """Return the upper 32 bits of the product of two uint32 values."""
     factors = _unify(a, b)
-    # LLVM 15, under llvmpipe, aborts the process on a wide multiplication by 1.
     if any(factor.literal in (0, 1) for factor in factors):
         return constant(0, UINT32)
     return builtin("multiply_high", *factors)

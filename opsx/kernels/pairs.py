@@ -12,6 +12,7 @@ from opsx.kernels.expr import (
     minimum,
     multiply_high,
     select,
+    strict,
     to_words,
 )
 
@@ -29,7 +30,9 @@ def _subtract(a: Expr, b: Expr) -> Expr:
 
 def _multiply(a: Expr, b: Expr) -> Expr:
     (a_low, a_high), (b_low, b_high) = to_words(a), to_words(b)
-    high = multiply_high(a_low, b_low) + a_low * b_high + a_high * b_low
+    # Where LLVM 15, under llvmpipe, finds that a factor is 1, it aborts or gives a wrong high word.
+    factors = (strict(word) if word.literal is None else word for word in (a_low, b_low))
+    high = multiply_high(*factors) + a_low * b_high + a_high * b_low
     return from_words([a_low * b_low, high], a.dtype)
 
 
