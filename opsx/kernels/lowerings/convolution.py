@@ -8,14 +8,14 @@ from opsx.core.device import Capabilities
 from opsx.core.dtypes import DType
 from opsx.core.op import Array, op, primitive
 from opsx.core.spec import Shape, Signature
-from opsx.kernels.control import guarded
-from opsx.kernels.expr import Expr, constant, multiply_add
+from opsx.kernels.control import masked
+from opsx.kernels.expr import Expr, constant, multiply_add, select
 from opsx.kernels.index import Coordinates, Index
 from opsx.kernels.job import Reader
 from opsx.kernels.lowering import Rewrite, Rule, lowering
 from opsx.kernels.lowerings.linear import contract, has_wide_vectors, zeros_if_empty
 from opsx.kernels.rules import HEAVY, Map
-from opsx.kernels.schedules.contract.product import accumulator, is_padded, slid
+from opsx.kernels.schedules.contract.product import accumulator, is_padded, padding_value, slid
 from opsx.ops import convolution
 from opsx.ops.convolution import as_windows
 from opsx.ops.layout import pad
@@ -42,8 +42,10 @@ def depthwise(signature: Signature, _: Capabilities) -> Map:
         (image, output, *places), total = at, constant(0, dtype)
         for tap in itertools.product(*(range(window.size) for window in windows)):
             place, inside = slid(windows, places, [Index.of(t) for t in tap], x.shape[2:])
-            value = guarded(inside, lambda place=place: x[image, output // repeats, *place], 0)  # type: ignore[misc]
-            total = multiply_add(value.astype(dtype), weight[*tap, output].astype(dtype), total)
+            with masked(inside):
+                value = x[image, output // repeats, *place].astype(dtype)
+            value = select(inside, value, padding_value(dtype))
+            total = multiply_add(value, weight[*tap, output].astype(dtype), total)
         return total if dtype.kind == "f" else total.astype(result.dtype)
 
     return Map(compute, cost=HEAVY, rereads=True)

@@ -15,7 +15,7 @@ from opsx.core.sizes import ceil_div, varies
 from opsx.kernels.control import Variable, below, loop
 from opsx.kernels.expr import Expr, minimum, multiply_add, select
 from opsx.kernels.index import Coordinates, Index, lane, unravel
-from opsx.kernels.schedules.contract.product import Product
+from opsx.kernels.schedules.contract.product import Product, padding_value
 from opsx.kernels.schedules.items import each_item
 from opsx.kernels.storage import LocalArray
 
@@ -139,7 +139,7 @@ class _Work:
     def _left(self, rows: list[Index], depth: Coordinates) -> Iterator[Expr]:
         for row in rows:
             value, real = self.product.left(self.batch, row, depth)
-            yield select(real, value, 0)
+            yield select(real, value, padding_value(value.dtype))
 
     def _depth(self, first: Index, step: Index) -> Coordinates:
         shape = self.product.depth_shape

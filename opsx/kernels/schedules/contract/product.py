@@ -8,7 +8,7 @@ from opsx.core.dtypes import BOOL, INT32, DType
 from opsx.core.sizes import varies
 from opsx.core.spec import Shape
 from opsx.kernels.control import Variable, group_number, masked
-from opsx.kernels.expr import Expr, computed_as, constant
+from opsx.kernels.expr import Expr, computed_as, constant, strict
 from opsx.kernels.index import Coordinates, Index, lane, ravel, unravel
 from opsx.kernels.job import Job
 from opsx.ops.windows import Window
@@ -36,6 +36,11 @@ def accumulator(dtype: DType) -> DType:
 
 def is_padded(window: Window) -> bool:
     return any(varies(width) or width != 0 for width in (window.before, window.after))
+
+
+def padding_value(dtype: DType) -> Expr:
+    """Return a zero that no compiler can see, lest it drop the NaN of zero times infinity."""
+    return strict(constant(0, dtype)) if dtype.kind == "f" else constant(0, dtype)
 
 
 def slid(
