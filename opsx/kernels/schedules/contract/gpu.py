@@ -202,6 +202,7 @@ def _multiply(
 
     # The first step's number is hidden, so that it needs the same conditions as the others.
     first = Index.of(Variable(constant(0, INT32), name="step").value, steps)
+    _ = (part + sum(places)).expr  # Worked out here, it serves every block below.
     held = [_Held(fetched) for fetched in fetch(first)]
     with loop(steps, "step", unroll=1) as step:
         stage = step % 2 * stage_size
