@@ -8,12 +8,20 @@ from opsx.plugin.language import C_OPERATIONS, Access, Array, Dialect, DType, Ou
 
 _TYPES = {"b": ("bool", "bvec"), "i": ("int", "ivec"), "u": ("uint", "uvec"), "f": ("float", "vec")}
 
-_MULTIPLY_HIGH = """\
+_HELPERS = {
+    "multiply_high": """\
 uint multiply_high(uint a, uint b) {
     uint high, low;
     umulExtended(a, b, high, low);
     return high;
-}"""
+}""",
+    # The builtin's result is mediump, and so would be any arithmetic on two of them.
+    "from_half": """\
+float from_half(uint word) {
+    highp float number = unpackHalf2x16(word).x;
+    return number;
+}""",
+}
 
 
 class GLSL(Dialect):
@@ -28,7 +36,7 @@ class GLSL(Dialect):
         "isnan": "((floatBitsToUint({0}) & 0x7fffffffu) > 0x7f800000u)",
         "rint": "roundEven({0})",
         "multiply_high": "multiply_high({0}, {1})",
-        "from_half": "unpackHalf2x16({0}).x",
+        "from_half": "from_half({0})",
         "to_halves": "packHalf2x16(vec2({0}, {1}))",
     }
 
@@ -68,7 +76,7 @@ class GLSL(Dialect):
             f"layout(local_size_x = {outline.threads}) in;",
             f"uniform uvec4 numbers[{(words + 3) // 4}];",
             *self._declarations(outline),
-            *[_MULTIPLY_HIGH] * ("multiply_high" in outline.operations),
+            *(text for name, text in _HELPERS.items() if name in outline.operations),
         ]
         return "\n".join([*lines, "", "void main() {", outline.body, "}", ""])
 
