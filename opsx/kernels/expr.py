@@ -247,6 +247,8 @@ def multiply_high(a: Expr, b: Any) -> Expr:
     factors = _unify(a, b)
     if any(factor.literal in (0, 1) for factor in factors):
         return constant(0, UINT32)
+    # llvmpipe crashes on a literal factor of 2^32 - 1, the low word of -1.
+    factors = [strict(factor) if factor.literal == 2**32 - 1 else factor for factor in factors]
     return builtin("multiply_high", *factors)
 
 
