@@ -28,7 +28,10 @@ def astype(x: Array, dtype: DTypeLike) -> Array:
 
 @op
 def bitcast(x: Array, dtype: DTypeLike) -> Array:
-    """Read the bits of each element of `x` as `dtype`, a number type of the same width."""
+    """Read the bits of each element of `x` as `dtype`, a number type of the same width.
+
+    A float16 NaN reads as 0x7E00, since devices hold it as float32 and drop its payload.
+    """
     dtype = as_dtype(dtype)
     if dtype.kind == "b" or dtype.itemsize != x.dtype.itemsize:
         raise DTypeError(

@@ -15,4 +15,6 @@ def astype(x: Data, dtype: DType) -> Data:
 
 @reference(selection.bitcast)
 def bitcast(x: Data, dtype: DType) -> Data:
+    if x.dtype == np.float16:
+        x = np.where(np.isnan(x), np.float16(np.nan), x)
     return x.view(dtype)

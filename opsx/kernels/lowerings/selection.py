@@ -1,6 +1,6 @@
 from opsx.core.dtypes import BOOL, FLOAT16, UINT16, UINT32, DType
 from opsx.kernels.conversions import from_half, to_halves
-from opsx.kernels.expr import Expr, select
+from opsx.kernels.expr import Expr, isnan, select
 from opsx.kernels.rules import elementwise
 from opsx.ops import selection
 
@@ -19,5 +19,8 @@ def bitcast(x: Expr, dtype: DType) -> Expr:
     if dtype.itemsize > 2:
         return x.bitcast(dtype)
     # A float16 is held as a float32.
-    bits = to_halves(x) if x.dtype.kind == "f" else x.astype(UINT16).astype(UINT32)
+    if x.dtype.kind == "f":
+        bits = select(isnan(x), 0x7E00, to_halves(x))
+    else:
+        bits = x.astype(UINT16).astype(UINT32)
     return from_half(bits) if dtype == FLOAT16 else bits.astype(dtype)
