@@ -1,6 +1,6 @@
 """One call of an operator, from its arguments to its results, when no cache knows it yet."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -207,6 +207,7 @@ class Prepared:
         self.order: Sequence[int] | None = None
         """Where each of the executable's feeds is among a call's, unless they are the same."""
         self.defaults: list[Any] = []
+        self.shortcut: Callable[[list[Any]], Tensor] | None = None
 
     def run(self, feeds: list[Any], out: Any = None) -> Any:
         if self.order is not None:

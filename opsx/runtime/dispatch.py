@@ -31,7 +31,20 @@ class Dispatcher:
         self._prepared: Cache[tuple[Any, ...], Prepared] = Cache(1024)
 
     def dispatch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
-        key: list[Any] = [PREFERENCE.get()]
+        # A call of tensors alone is the commonest, and every 0.1 µs of it shows beside a launch.
+        if not kwargs:
+            key: list[Any] = [PREFERENCE.get()]
+            buffers = []
+            for item in args:
+                if type(item) is not Tensor or item.faults:
+                    break
+                key.append(item.layout.key)
+                buffers.append(item.buffer)
+            else:
+                prepared = self._prepared.get(tuple(key))
+                if prepared is not None and prepared.shortcut is not None:
+                    return prepared.shortcut(buffers)
+        key = [PREFERENCE.get()]
         feeds: list[Any] = []
         plain, resident, out = len(args) <= len(self._positional), False, None
         if plain:
@@ -101,6 +114,8 @@ class Dispatcher:
         result = prepared.run(feeds.copy(), call.out)
         if key is not None:
             self._learn_order(prepared, call, [*self.names_of(args), *kwargs], feeds)
+            if prepared.plain and prepared.order is None:
+                prepared.shortcut = prepared.executable.shortcut()
             self._prepared.put(key, prepared)
         return result
 

@@ -2,7 +2,7 @@
 
 import contextlib
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 from opsx.core import sizes
@@ -175,6 +175,29 @@ class Executable:
             for result in results:
                 result.faults = faults
         return results
+
+    def shortcut(self) -> Callable[[list[Any]], Tensor] | None:
+        """Return a quicker `run` for work with one result, and no scratch memory or status.
+
+        It takes a list, which it uses up, of each feed's buffer or number.
+        """
+        if len(self._results) != 1 or self.scratch or self._status:
+            return None
+        ((slot, layout),), rest, numbers = self._results, self._rest, self._numbers
+        bin, lock, actions = layout.bin, self._lock, self.ready()
+
+        def run(table: list[Any]) -> Tensor:
+            table += rest
+            if numbers is not None:
+                numbers.fill(table)
+            table[slot] = buffer = bin.take()
+            result = Tensor(layout, buffer, bin)
+            with lock:
+                for action in actions:
+                    action(table)
+            return result
+
+        return run
 
     def _clear_status(self, table: list[Any]) -> tuple[Fault, ...]:
         faults = []
