@@ -95,7 +95,8 @@ def thread() -> Index:
 
 def group_number() -> Expr:
     made = current().intern("group", lambda: Instruction("group", INT32))
-    return Expr(INT32, made) + parameter(FIRST_GROUP, FIRST_GROUP, INT32, FIRST_GROUP)
+    first = parameter(FIRST_GROUP, FIRST_GROUP, INT32, FIRST_GROUP)
+    return (Index.of(Expr(INT32, made)) + first).expr
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from opsx.core.sizes import ceil_div, hint, holds
 from opsx.core.spec import Shape
 from opsx.kernels.control import below, branch, group_number, loop, otherwise
-from opsx.kernels.expr import Expr, shuffle
+from opsx.kernels.expr import minimum, shuffle
 from opsx.kernels.index import Coordinates, Index, arrange, divides, lane, unravel
 from opsx.kernels.job import Job
 from opsx.kernels.layout import long_axes
@@ -23,10 +23,10 @@ def emit_map(job: Job) -> None:
     writing = long_axes(job.layouts.stored(root), root.shape)
     if reading[-1:] != writing[-1:] and _turn_tiles(job, reading, writing):
         return
-    sweep(job, root.shape, job.layouts.stored(root), lambda at: job.store_root(at, root.shape, ()))
-    job.calls[-1].pointwise = all(
-        getattr(task.rule, "pointwise", False) for task in job.group.tasks
-    )
+    order = job.layouts.stored(root)
+    once = sweep(job, root.shape, order, lambda at: job.store_root(at, root.shape, ()))
+    rules = (task.rule for task in job.group.tasks)
+    job.calls[-1].pointwise = once and all(getattr(rule, "pointwise", False) for rule in rules)
 
 
 def vector_lanes(job: Job, size: int) -> int:
@@ -49,59 +49,68 @@ def job_cost(job: Job) -> int:
     return sum(task.rule.cost for task in job.group.tasks if isinstance(task.rule, Map)) + 1
 
 
-def sweep(job: Job, shape: Shape, order: Order, body: Body, name: str = "map") -> None:
-    """Write a kernel that calls `body` for vectors of coordinates, which cover `shape` once."""
+def sweep(job: Job, shape: Shape, order: Order, body: Body, name: str = "map") -> bool:
+    """Write a kernel that calls `body` for vectors of coordinates, which cover `shape`.
+
+    Return whether it visits each element only once. If not, `body` must be safe to repeat.
+    """
     sizes = tuple(shape[axis] for axis in order)
     count = math.prod(sizes)
     lanes, outer = _choose_vectors(job, sizes, lambda at: body(arrange(order, at)))
+    rows, length = math.prod(sizes[:outer]), math.prod(sizes[outer:])
+    if job.capabilities.lockstep == 1 and outer and not divides(lanes, length):
+        # A CPU needs no alignment, so each row's last vector overlaps the one before.
+        vectors = ceil_div(length, lanes)
+        with each_item(job, name, rows * vectors, job_cost(job)) as item:
+            row, vector = unravel(item, (rows, vectors))
+            column = Index.of(minimum(vector * lanes, length - lanes), length - lanes + 1)
+            body(arrange(order, _in_row(row, column + lane(lanes), sizes, outer)))
+        return False
     with each_item(job, name, ceil_div(count, lanes), job_cost(job)) as item:
         first = item * lanes
-        at, fits = _vector_at(first, lanes, sizes, outer)
+        row, column = divmod(first, length) if outer else (Index(), first)
+        fits = (column + (lanes - 1)).within(length)
         with branch(fits):
-            body(arrange(order, at))
+            body(arrange(order, _in_row(row, column + lane(lanes), sizes, outer)))
         if fits.literal is None:
             with otherwise(), loop(lanes, "lane", unroll=1) as step, branch(first + step < count):
                 body(arrange(order, unravel(Index.of((first + step).expr, count), sizes)))
+    return True
 
 
-def _vector_at(first: Index, lanes: int, sizes: Shape, outer: int) -> tuple[Coordinates, Expr]:
-    """Return a vector's coordinates, and whether it stays in a row of the axes after `outer`."""
-    length = math.prod(sizes[outer:])
-    row, column = divmod(first, length) if outer else (Index(), first)
-    at = unravel(row, sizes[:outer]) + unravel(column + lane(lanes), sizes[outer:])
-    return at, (column + (lanes - 1)).within(length)
+def _in_row(row: Index, column: Index, sizes: Shape, outer: int) -> Coordinates:
+    return unravel(row, sizes[:outer]) + unravel(column, sizes[outer:])
 
 
 def _choose_vectors(job: Job, sizes: Shape, body: Body) -> tuple[int, int]:
-    """Return the lanes, and how many axes lie outside a row, that need the fewest gathers.
-
-    A vector that crosses the end of a row goes element by element, so rows must be long or even.
-    """
+    """Return the lanes, and how many axes lie outside a row, that need the fewest gathers."""
     full = vector_lanes(job, math.prod(sizes))
-    on_gpu = job.capabilities.lockstep > 1
 
     def gathers(lanes: int, outer: int) -> int:
+        vectors = ceil_div(math.prod(sizes[outer:]), lanes)
         with job.draft() as builder:
-            first = Index.of(group_number(), ceil_div(math.prod(sizes), lanes)) * lanes
-            body(_vector_at(first, lanes, sizes, outer)[0])
+            first = Index.of(group_number(), math.prod(sizes[:outer]) * vectors)
+            row, vector = divmod(first, vectors) if outer else (Index(), first)
+            body(_in_row(row, vector * lanes + lane(lanes), sizes, outer))
             return builder.gathers
 
     best, fewest = (full, 0), gathers(full, 0)
     for outer in range(1, len(sizes)):
         if fewest == 0:
             break
-        length, lanes = math.prod(sizes[outer:]), full
-        long_enough = 256 * full if on_gpu else 6 * full
-        if not divides(full, length) and not holds(operator.ge, length, long_enough):
-            least = max(full // 4, 4 // job.root.dtype.itemsize if on_gpu else 4)
-            lanes = next(
-                (n for n in (full // 2, full // 4) if n >= least and divides(n, length)), 0
-            )
-            if not lanes and not on_gpu and hint(length) >= 12:
-                lanes = max(power_of_two_below(length // 6, full), 4)
+        lanes = _lanes_for_rows(job, math.prod(sizes[outer:]), full)
         if lanes and (found := gathers(lanes, outer)) < fewest:
             best, fewest = (lanes, outer), found
     return best
+
+
+def _lanes_for_rows(job: Job, length: int, full: int) -> int | None:
+    if job.capabilities.lockstep == 1:
+        return power_of_two_below(length, full) if length >= 4 else None
+    # A vector that crosses the end of a row goes element by element, and stalls its neighbours.
+    if divides(full, length) or holds(operator.ge, length, 256 * full):
+        return full
+    return next((n for n in (full // 2, full // 4) if n >= 4 and divides(n, length)), None)
 
 
 def _run_before(axis: int, reading: Order, writing: Order) -> list[int]:

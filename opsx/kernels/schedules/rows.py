@@ -187,6 +187,7 @@ def _on_cpu(capabilities: Capabilities, base: RowShape, _: int, may_split: bool)
 
 def _on_gpu(capabilities: Capabilities, base: RowShape, words: int, may_split: bool) -> RowShape:
     rows, steps = base.across.count, base.along.count
+    lanes = base.across.lanes * base.along.lanes
     room = capabilities.shared_bytes // (4 * words * base.across.lanes)
     threads = power_of_two_below(min(capabilities.max_threads, room), 256)
     neighbours = ceil_div(base.across.length, base.across.lanes)
@@ -195,7 +196,7 @@ def _on_gpu(capabilities: Capabilities, base: RowShape, words: int, may_split: b
 
     # Few team sizes, so that few kernels serve all shapes. A thread takes about 4 steps or more,
     # unless the rows alone cannot fill the device.
-    least_steps = 1 if rows * steps < 2 * enough else 3
+    least_steps = 1 if rows * steps < 2 * enough else max(12 // lanes, 3)
     teams = [
         team for team in (threads // side, 32 // side, 8 // side, 2) if 1 < team <= threads // side
     ]
