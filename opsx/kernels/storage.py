@@ -100,13 +100,26 @@ def _clamped(index: Index, last: int) -> Expr:
     return minimum(index.expr.bitcast(UINT32), last).bitcast(INT32)
 
 
+def _spilled(value: Expr, lanes: int) -> "LocalArray":
+    array = LocalArray(value.dtype, lanes, "private", "lanes")
+    array[lane(lanes)] = value
+    return array
+
+
 def _each_unmasked(index: Index, value: Expr, store: Callable[[Index, Expr], None]) -> None:
     mask = current().mask
     if mask is None:
         return store(index, value)
 
     def by_lane() -> None:
-        for at in range(max(index.lanes, mask.lanes.lanes)):
+        lanes = max(index.lanes, mask.lanes.lanes)
+        if lanes > 4 and current().dialect.native_lanes > 1:
+            # As a loop, which compiles far sooner.
+            arrays = [_spilled(x, lanes) for x in (mask.lanes, index.expr, value)]
+            with loop(lanes, "lane", unroll=1) as step, branch(arrays[0][step]):
+                store(Index.of(arrays[1][step]), arrays[2][step])
+            return
+        for at in range(lanes):
             with branch(mask.lanes[at]):
                 store(index[at], value[at])
 

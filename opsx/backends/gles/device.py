@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 _NO_ERROR = "GL_NO_ERROR"
 _STORAGE_BARRIER, _UPDATE_BARRIER = 0x2000, 0x200
+_STAGING_BYTES = 2**24
 _LIMIT_WORDS = ("register", "resource", "work group", "workgroup")
 """How Mali and Adreno say, when linking, that a shader is too large for its group."""
 
@@ -45,6 +46,7 @@ class GLESDevice(KernelDevice):
         self.gl = gl
         """The moderngl context, for plugins that enqueue their own work under `lock`."""
         self._finish = egl.function("glFinish", "i")  # moderngl's keeps the GIL while it waits.
+        self._staging_buffers: dict[int, Buffer] = {}
 
     @property
     def dialect(self) -> "GLSL":  # type: ignore[override]
@@ -86,10 +88,28 @@ class GLESDevice(KernelDevice):
 
     def read(self, buffer: Buffer, array: NDArray[Any]) -> None:
         self.gl.memory_barrier(_UPDATE_BARRIER)
-        self._finish()
         # moderngl does not check the range before it copies.
         if array.size > buffer.size:
             raise self._failure("too short a buffer", "reading")
+        if self.kind == "cpu":
+            return self._read_directly(buffer, array)
+        # NVIDIA moves a buffer that is read to the host's memory for good, where kernels are 30
+        # times slower. So only a staging buffer is ever read.
+        for start in range(0, array.size, _STAGING_BYTES):
+            part = array[start : start + _STAGING_BYTES]
+            staging = self._staging(part.size)
+            self._call("staging a read", self.gl.copy_buffer, staging, buffer, part.size, start)
+            self._read_directly(staging, part)
+
+    def _staging(self, nbytes: int) -> Buffer:
+        size = 4096 << 2 * ((max(nbytes - 1, 4095).bit_length() - 11) // 2)
+        if size not in self._staging_buffers:
+            made = self._call("allocating", self.gl.buffer, reserve=size, dynamic=True)
+            self._staging_buffers[size] = made
+        return self._staging_buffers[size]
+
+    def _read_directly(self, buffer: Buffer, array: NDArray[Any]) -> None:
+        self._finish()
         self._call("reading a buffer", buffer.read_into, array, array.size)
 
     def synchronize(self) -> None:

@@ -146,8 +146,10 @@ def choose_row_shape(
     lengthwise = any(axis in axes for axis in long_axes(order, shape)[-1:])
     length = _walk(shape, order, axes if lengthwise else kept, 1).length
     if capabilities.lockstep == 1 and holds(operator.ge, length, 16 * lanes):
-        lanes = max(lanes, min(4 * lanes // words, 64))  # Several accumulators hide the latency.
-        lanes = power_of_two_below(lanes, 64)
+        # Several accumulators hide the latency; across rows, many make each visit to a row long.
+        vectors = 16 if may_split and not lengthwise and length >= 64 * lanes else 4
+        native = capabilities.vector_bytes // 4
+        lanes = max(lanes, native * power_of_two_below(vectors // words, vectors))
     lanes = _fitting_lanes(length, lanes, capabilities)
     across = _walk(shape, order, kept, 1 if lengthwise else lanes)
     along = _walk(shape, order, axes, lanes if lengthwise else 1)
@@ -174,7 +176,7 @@ def _on_cpu(capabilities: Capabilities, base: RowShape, _: int, may_split: bool)
         and base.across.length >= 4 * base.across.lanes
         and rows * steps > 2**13
     ):
-        most = 16  # A thread that went down a whole column would defeat the prefetcher.
+        most = 256  # Wide vectors leave few columns to share among the cores.
     elif steps > 2**11 and rows < 4 * capabilities.compute_units * capabilities.lockstep:
         most = _RUN**2
     unroll = (
@@ -298,7 +300,7 @@ class RowKernel:
             state = one_turn(Index())
         else:
             strides = [_RUN**2] if reducer.rounds and shape.turns > _RUN**2 else []
-            if reducer.rounds and (varies(shape.turns) or shape.turns > _RUN):
+            if reducer.rounds and shape.turns > _RUN:
                 strides.append(_RUN)
             state = run(Index(), shape.turns, strides)
         state = reducer.across_lanes(
