@@ -7,7 +7,7 @@ import functools
 from collections.abc import Callable, Sequence
 
 from opsx.core.dtypes import FLOAT32, FLOAT64, INT32, INT64
-from opsx.kernels.expr import Expr, as_expr, builtin, constant, multiply_add
+from opsx.kernels.expr import Expr, as_expr, builtin, constant, multiply_add, select
 
 
 def float32_only(function: Callable[..., Expr]) -> Callable[..., Expr]:
@@ -40,8 +40,9 @@ def magnitude_bits(x: Expr) -> Expr:
 
 
 def copysign(x: Expr | float, sign: Expr) -> Expr:
-    minus = bits(sign) & 2 ** (8 * sign.dtype.itemsize - 1)
-    return (magnitude_bits(as_expr(x, sign.dtype)) | minus).bitcast(sign.dtype)
+    # Not a blend of bits, which LLVM 15 miscompiles under a select for AVX-512.
+    size = abs(as_expr(x, sign.dtype))
+    return select(bits(sign) < 0, -size, size)
 
 
 def _infinity_bits(x: Expr) -> int:
