@@ -1,15 +1,21 @@
 import operator
 
-from opsx.kernels.expr import Expr, select
+from opsx.kernels.expr import Expr, select, strict
 from opsx.kernels.rules import elementwise
 from opsx.ops import logic
 
 OPERATORS = [
-    elementwise(logic.bitwise_and)(operator.and_),
     elementwise(logic.bitwise_or)(operator.or_),
     elementwise(logic.bitwise_xor)(operator.xor),
     elementwise(logic.bitwise_invert)(operator.invert),
 ]
+
+
+@elementwise(logic.bitwise_and)
+def bitwise_and(x: Expr, y: Expr) -> Expr:
+    # For AVX-512, LLVM 15 miscompiles `select(c, a & mask | b & ~mask, a)` if it knows the mask.
+    x, y = (each if each.literal in (None, 0, 1) else strict(each) for each in (x, y))
+    return x & y
 
 
 def _count(count: Expr) -> tuple[Expr, Expr]:
