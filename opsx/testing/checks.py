@@ -41,9 +41,9 @@ class Trial:
         status = opsx.validate(self.op, *args, **kwargs, device=self.device)
         if not status:
             require(str(status.reason).strip(), "validate refuses without a reason")
-            if status.error and self.case.sample.raises:
+            if status.error and self.case.sample.raises and not self._is_declared(()):
                 return
-            if not status.error and self._is_declared(status.outputs):
+            if self._is_declared(status.outputs) and (self.case.sample.raises or not status.error):
                 raise DeclaredRefusalError(status.reason)
             raise AssertionError(f"validate refuses, which was not declared: {status.reason}")
         self._takes_out = self._precompile()
