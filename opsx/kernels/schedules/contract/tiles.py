@@ -36,37 +36,56 @@ class Tile(NamedTuple):
 
 TILES = (
     Tile(128, 128, 16, 8, 1, 8),
-    Tile(64, 128, 8, 8, 1, 16),
     Tile(128, 64, 8, 8, 1, 16),
-    Tile(64, 64, 8, 8, 2, 16),
-    Tile(64, 64, 8, 4, 1, 8),
-    Tile(32, 64, 4, 4, 1, 32),
+    Tile(128, 32, 8, 4, 1, 16),
+    Tile(64, 64, 8, 4, 1, 16),
+    Tile(64, 32, 4, 4, 1, 32),
+    Tile(64, 16, 4, 4, 2, 32),
+    Tile(32, 64, 8, 4, 2, 32),
+    Tile(32, 32, 8, 4, 4, 64),
     Tile(32, 32, 4, 4, 2, 16),
-    Tile(32, 32, 4, 4, 2, 8),
     Tile(16, 32, 8, 4, 8, 64),
+    Tile(16, 32, 8, 4, 16, 64),
     Tile(16, 16, 4, 4, 16, 128),
-    Tile(16, 16, 4, 4, 8, 16),
-    Tile(4, 32, 4, 4, 32, 128),
-    Tile(4, 32, 4, 4, 16, 32),
+    Tile(4, 16, 4, 4, 32, 128),
+    # For little shared memory, 64-bit sums, and groups that a driver has cut down.
+    Tile(64, 64, 8, 4, 1, 8),
+    Tile(4, 16, 4, 4, 32, 32),
+    Tile(16, 16, 4, 4, 2, 16),
+    Tile(4, 4, 4, 4, 1, 4),
 )
 
 
+class _Limits(NamedTuple):
+    units: int
+    threads: int
+    shared_elements: int
+    sums: int
+    """The most that one thread can keep in registers."""
+
+
 def _cycles(tile: Tile, units: int, batches: int, rows: int, columns: int, depth: int) -> float:
-    groups = batches * ceil_div(rows, tile.rows) * ceil_div(columns, tile.columns)
-    load, steps = ceil_div(groups, units), ceil_div(depth, tile.depth)
-    area = tile.rows * tile.columns
-    per_depth = area / 128 * (1 + 2 / tile.thread_rows + 2 / tile.thread_columns)
-    per_depth += (tile.rows + tile.columns) / 12
-    return load * (steps * tile.depth * per_depth + area * tile.slices / 16) + steps * 300
+    """Estimate the time of the busiest compute unit. The weights were fitted on Hopper GPUs."""
+    load = ceil_div(batches * ceil_div(rows, tile.rows) * ceil_div(columns, tile.columns), units)
+    steps, area = ceil_div(depth, tile.depth), tile.rows * tile.columns
+    step = tile.depth * (area / 128 + 0.086 * (tile.rows + tile.columns)) + 0.15 * tile.threads
+    # The largest tile leaves room for too few other groups to hide the time of its stores.
+    stores = area * (0.085 * tile.slices + (0.7 if tile.thread_rows > 8 else 0.1))
+    return (steps * step + stores) * (load + 29 / tile.threads) + 50 * steps
 
 
 @functools.lru_cache(4096)
-def _quickest(sizes: tuple[int, ...], device: tuple[int, int, int]) -> int:
-    units, threads, elements = device
+def _quickest(sizes: tuple[int, ...], limits: _Limits) -> int:
     fitting = [
-        at for at, tile in enumerate(TILES) if tile.threads <= threads and tile.staged <= elements
+        at
+        for at, tile in enumerate(TILES)
+        if tile.threads <= limits.threads
+        and tile.staged <= limits.shared_elements
+        and tile.thread_rows * tile.thread_columns <= limits.sums
     ]
-    return min(fitting, key=lambda at: _cycles(TILES[at], units, *sizes))
+    if limits.threads >= 128:
+        fitting = [at for at in fitting if TILES[at].threads >= 128]
+    return min(fitting, key=lambda at: _cycles(TILES[at], limits.units, *sizes))
 
 
 def _with_exact(sizes: tuple[int, ...], size: int) -> tuple[int, ...]:
@@ -86,6 +105,8 @@ def choose_tile(capabilities: Capabilities, dtype: DType, *sizes: int) -> Tile:
     known: Any = ()
     for size in sizes:
         known = derive(_with_rough if varies(size) else _with_exact, known, size)
+    # No driver tells how many registers there are, but GPUs with many units have the most.
+    sums = (512 if capabilities.compute_units >= 16 else 256) // dtype.itemsize
     elements = capabilities.shared_bytes // dtype.itemsize
-    device: Any = capabilities.compute_units, capabilities.max_threads, elements
-    return TILES[derive(_quickest, known, device)]
+    limits: Any = _Limits(capabilities.compute_units, capabilities.max_threads, elements, sums)
+    return TILES[derive(_quickest, known, limits)]
