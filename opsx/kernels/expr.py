@@ -264,7 +264,9 @@ def shuffle(picks: Sequence[tuple[Expr, int]]) -> Expr:
 
 def _shuffle(picks: list[tuple[Instruction, int]]) -> Instruction:
     direct = tuple(
-        source.detail[lane] if source.op == "shuffle" else (source, lane % source.lanes)
+        source.detail[lane % source.lanes]
+        if source.op == "shuffle"
+        else (source, lane % source.lanes)
         for source, lane in picks
     )
     source = direct[0][0]
