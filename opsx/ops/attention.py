@@ -65,7 +65,8 @@ def attention(
         scale = formula(_inverse_root, FLOAT64, active().capture(query.shape[-1]), weak=True)
     if softcap is not None:
         softcap = convert(formula(_positive, FLOAT64, softcap, weak=True), query.dtype)
-    return _attend(query, key, value, convert(scale, query.dtype), mask, softcap, causal=causal)
+    scale, capped = convert(scale, query.dtype), softcap is not None
+    return _attend(query, key, value, scale, mask, softcap, causal=bool(causal), capped=capped)
 
 
 def _inverse_root(size: int) -> float:
@@ -97,10 +98,14 @@ def _attend(
     softcap: Array | None = None,
     *,
     causal: bool,
+    capped: bool,
 ) -> Array:
-    """Compute `attention` from checked arguments whose heads broadcast."""
+    """Compute `attention` from checked arguments whose heads broadcast.
+
+    A signature lists only the inputs that were given, so `capped` tells whether `softcap` was.
+    """
     scores = query @ transpose(key, (*range(key.ndim - 2), -1, -2)) * scale
-    if softcap is not None:
+    if capped:
         scores = tanh(scores / softcap) * softcap
     if mask is not None:
         scores = where(mask, scores, -math.inf) if mask.dtype == BOOL else scores + mask

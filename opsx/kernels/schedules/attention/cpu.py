@@ -1,0 +1,140 @@
+"""Attention for wide vectors: each lane is a query, so the softmax needs no work across lanes."""
+
+import math
+from dataclasses import dataclass
+
+from opsx.core.device import Capabilities
+from opsx.core.dtypes import FLOAT32
+from opsx.core.sizes import ceil_div
+from opsx.kernels.control import Variable, below, branch, loop
+from opsx.kernels.expr import Expr, constant, minimum, multiply_add, spread
+from opsx.kernels.index import Coordinates, Index, lane, unravel
+from opsx.kernels.job import Job
+from opsx.kernels.math.exponential import exp
+from opsx.kernels.rules import Schedule
+from opsx.kernels.schedules.attention.problem import Problem, clamped, greater, normaliser, rebase
+from opsx.kernels.storage import LocalArray
+
+_TILE = 128
+"""The keys whose scores are held at once."""
+
+
+class _Vectors:
+    """A private array with one vector, of a lane per query, at each place."""
+
+    def __init__(self, length: int, lanes: int, name: str) -> None:
+        self.array, self.lanes = LocalArray(FLOAT32, length * lanes, "private", name), lanes
+
+    def __getitem__(self, place: Index) -> Expr:
+        return self.array[place * self.lanes + lane(self.lanes)]
+
+    def __setitem__(self, place: Index, value: Expr) -> None:
+        self.array[place * self.lanes + lane(self.lanes)] = spread(value, self.lanes)
+
+
+@dataclass(frozen=True)
+class VectorAttention(Schedule):
+    problem: Problem
+    lanes: int
+    block: int
+    """The keys, or the columns of the values, whose sums are in registers together."""
+
+    @staticmethod
+    def plan(problem: Problem, capabilities: Capabilities) -> "VectorAttention | str":
+        native = capabilities.vector_bytes // 4
+        if capabilities.lockstep > 1 or capabilities.max_loop_iterations < 2**31 - 1:
+            return "matrix products are quicker on this driver."
+        if problem.queries < native:
+            return f"fewer than {native} queries do not fill a vector."
+        lanes = 2 * native if problem.queries > native else native
+        return VectorAttention(problem, lanes, 8 if native >= 16 else 4)
+
+    def _number(self, value: float, name: str) -> Variable:
+        return Variable(constant(value, FLOAT32), self.lanes, name)
+
+    def emit(self, job: Job) -> None:
+        problem, lanes = self.problem, self.lanes
+        grid = (*problem.batch, ceil_div(problem.queries, lanes))
+        with job.kernel("attention", math.prod(grid), 1) as group:
+            *leading, run = unravel(group, grid)
+            head, first = tuple(leading), run * lanes
+            queries = _Vectors(problem.depth, lanes, "queries")
+            scores = _Vectors(_TILE, lanes, "scores")
+            sums = _Vectors(problem.width, lanes, "sums")
+            rows = clamped(first + lane(lanes), problem.queries)
+            with loop(problem.depth, "depth") as at:
+                queries[at] = job.inputs[0].broadcast((*head, rows, at))
+            with loop(problem.width, "column") as column:
+                sums[column] = constant(0, FLOAT32)
+
+            peak, total = self._number(-math.inf, "peak"), self._number(0, "total")
+            end = problem.visible_keys(first + lanes)
+            with loop((end + (_TILE - 1)) // _TILE, "tile") as tile:
+                start, old_peak = tile * _TILE, peak.value
+                count = minimum(end - start.expr, _TILE)
+                with loop((count + (self.block - 1)) // self.block, "keys") as step:
+                    place = step * self.block
+                    products = self._products(job, head, queries, start + place)
+                    for at, product in enumerate(products):
+                        key = start + place + at
+                        score = problem.score(job, product, head, first + lane(lanes), key)
+                        scores[place + at], peak.value = score, greater(score, peak.value)
+                base, factor = rebase(old_peak, peak.value)
+                added = self._number(0, "added")
+                with loop(count, "key") as key:
+                    scores[key] = power = exp(scores[key] - base)
+                    added.value += power
+                total.value = multiply_add(total.value, factor, added.value)
+                self._add_values(job, head, start, count, scores, sums, factor)
+            self._store(job, head, first, sums, normaliser(total.value))
+
+    def _products(self, job: Job, head: Coordinates, queries: _Vectors, first: Index) -> list[Expr]:
+        keys = [clamped(first + at, self.problem.keys) for at in range(self.block)]
+        products = [self._number(0, "product") for _ in keys]
+        with loop(self.problem.depth, "depth") as at:
+            query = queries[at]
+            for key, product in zip(keys, products, strict=True):
+                element = job.inputs[1].broadcast((*head, key, at))
+                product.value = multiply_add(query, element, product.value)
+        return [product.value for product in products]
+
+    def _add_values(
+        self,
+        job: Job,
+        head: Coordinates,
+        start: Index,
+        count: Expr,
+        weights: _Vectors,
+        sums: _Vectors,
+        factor: Expr,
+    ) -> None:
+        def add(first: Index, columns: int) -> None:
+            parts = [self._number(0, "part") for _ in range(columns)]
+            with loop(count, "key") as key:
+                weight = weights[key]
+                for at, part in enumerate(parts):
+                    element = job.inputs[2].broadcast((*head, start + key, first + at))
+                    part.value = multiply_add(weight, element, part.value)
+            for at, part in enumerate(parts):
+                sums[first + at] = multiply_add(sums[first + at], factor, part.value)
+
+        blocks, rest = divmod(self.problem.width, self.block)
+        if blocks:
+            with loop(blocks, "columns") as step:
+                add(step * self.block, self.block)
+        if rest:
+            add(Index.of(blocks * self.block), rest)
+
+    def _store(self, job: Job, head: Coordinates, first: Index, sums: _Vectors, by: Expr) -> None:
+        width, run = self.problem.width, 8
+        with loop(width, "column") as column:
+            sums[column] *= by
+        with (
+            loop(self.lanes, "query") as query,
+            branch((first + query).within(self.problem.queries)),
+            loop(ceil_div(width, run), "columns") as step,
+        ):
+            columns = step * run + lane(run)
+            values = sums.array[clamped(columns, width) * self.lanes + query]
+            with below(columns, width):
+                job.store((*head, first + query, columns), values)
