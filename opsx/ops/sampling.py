@@ -12,7 +12,7 @@ import numpy as np
 from opsx.core.dtypes import FLOAT32, FLOAT64, INT32, DType
 from opsx.core.errors import ArgumentError
 from opsx.core.op import Array, Number, Operand, convert, op
-from opsx.core.sizes import derive
+from opsx.core.sizes import ceil_div, derive
 from opsx.core.trace import read_size
 from opsx.ops import reductions
 from opsx.ops.arithmetic import clip, maximum
@@ -189,7 +189,11 @@ def roi_align(
     start, step, count = _box_sides(boxes, spatial_scale, bins, sampling_ratio, aligned, dtype)
     most = sampling_ratio
     if sampling_ratio == 0:
-        most = max(read_size(reductions.max(astype(count, INT32)), _MOST_SAMPLES), 1)
+        # `validate` cannot read the boxes, so it answers for those that are within the image.
+        usual = derive(max, ceil_div(x.shape[2], bins[0]), ceil_div(x.shape[3], bins[1]))
+        most = max(
+            read_size(reductions.max(astype(count, INT32)), derive(min, usual, _MOST_SAMPLES)), 1
+        )
     if most > _MOST_SAMPLES:
         raise ArgumentError(
             f"a bin would take {most} samples a side, and the limit is {_MOST_SAMPLES}. "

@@ -183,7 +183,10 @@ class TiledAttention(Schedule):
                 by = normaliser(sum(parts[1:], parts[0]))
                 for at, total in enumerate(own_sums):
                     columns = (member + at * self.team) * 4 + lane(4)
-                    with branch((first + row).within(problem.queries)), below(columns, problem.width):
+                    with (
+                        branch((first + row).within(problem.queries)),
+                        below(columns, problem.width),
+                    ):
                         job.store((*head, first + row, columns), total.value * by)
 
     def _products(

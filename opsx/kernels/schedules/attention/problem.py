@@ -33,7 +33,9 @@ class Problem:
         keys, depth = signature.inputs[1].shape[-2:]
         causal, capped = signature.attributes["causal"], signature.attributes["capped"]
         has_mask = len(signature.inputs) > 4 + capped
-        return Problem(tuple(batch), queries, keys, int(depth), int(width), causal, capped, has_mask)
+        return Problem(
+            tuple(batch), queries, keys, int(depth), int(width), causal, capped, has_mask
+        )
 
     def visible_keys(self, queries_end: Index) -> Expr:
         """Return how many keys the queries before `queries_end` can see."""
