@@ -59,6 +59,7 @@ class Array:
     """The widths of its aligned accesses, from the narrowest."""
     written: bool
     atomic: bool
+    read: bool
 
 
 @dataclass(frozen=True)

@@ -82,7 +82,8 @@ class _Printer:
                     widths = [1]
             ops = {each.op for each in found}
             written, atomic = bool(ops.intersection(_WRITES)), "atomic_or" in ops
-            arrays[region] = Array(self._fresh(region.name), region, widths, written, atomic)
+            name = self._fresh(region.name)
+            arrays[region] = Array(name, region, widths, written, atomic, "load" in ops)
         return arrays
 
     def finish(self, schedule: str) -> Printed:

@@ -85,7 +85,7 @@ class GLSL(Dialect):
             for width in array.widths:
                 element, name = self.type(array.region.element, width), _view(array, width)
                 yield (
-                    f"layout(std430, binding = {binding}) {'readonly ' * (not array.written)}"
+                    f"layout(std430, binding = {binding}) {_access(array, outline)}"
                     f"buffer {name}_block {{ {element} {name}[]; }};"
                 )
         for array in outline.local_arrays:
@@ -94,6 +94,13 @@ class GLSL(Dialect):
                 f"{'shared ' * (region.space == 'shared')}{self.type(region.element, width)} "
                 f"{_view(array, width)}[{-(-region.length // width)}];"
             )
+
+
+def _access(array: Array, outline: Outline) -> str:
+    if not array.written:
+        return "readonly "
+    # Without it, a barrier need not show one thread what another has stored.
+    return "coherent " if array.read and "barrier" in outline.operations else ""
 
 
 def _view(array: Array, width: int) -> str:
