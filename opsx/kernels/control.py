@@ -82,9 +82,12 @@ def break_if(condition: Expr) -> None:
         current().add(Instruction("break", None))
 
 
-def barrier() -> None:
-    """Wait for the group's threads and their writes. All must reach it, in uniform control flow."""
-    current().add(Instruction("barrier", None))
+def barrier(*, buffers: bool = False) -> None:
+    """Wait for the group's threads and their writes to shared memory, or to `buffers` too.
+
+    All must reach it, in uniform control flow.
+    """
+    current().add(Instruction("barrier", None, detail=buffers))
 
 
 def thread() -> Index:

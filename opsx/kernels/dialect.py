@@ -94,6 +94,8 @@ class Dialect(ABC):
     """The invocation's number in its group, as an int32."""
     group: ClassVar[str]
     barrier: ClassVar[str]
+    buffer_barrier: ClassVar[str]
+    """A barrier that orders writes to buffers as well as to shared memory."""
 
     def __init__(self, capabilities: Capabilities) -> None:
         self.capabilities = capabilities

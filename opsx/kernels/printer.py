@@ -254,8 +254,8 @@ class _Printer:
     def _break(self, _: Instruction) -> None:
         self._line("break;")
 
-    def _barrier(self, _: Instruction) -> None:
-        self._line(self.dialect.barrier)
+    def _barrier(self, statement: Instruction) -> None:
+        self._line(self.dialect.buffer_barrier if statement.detail else self.dialect.barrier)
 
 
 def _bare(text: str) -> str:

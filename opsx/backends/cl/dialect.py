@@ -38,7 +38,8 @@ class OpenCL(Dialect):
     addresses_bytes = True
     thread = "(int)get_local_id(0)"
     group = "(int)get_group_id(0)"
-    barrier = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);"
+    barrier = "barrier(CLK_LOCAL_MEM_FENCE);"
+    buffer_barrier = "barrier(CLK_LOCAL_MEM_FENCE | CLK_GLOBAL_MEM_FENCE);"
     operations: ClassVar = C_OPERATIONS | {
         "abs": "fabs({0})",
         "cast": "convert_{type}({0})",

@@ -27,7 +27,8 @@ float from_half(uint word) {
 class GLSL(Dialect):
     thread = "int(gl_LocalInvocationID.x)"
     group = "int(gl_WorkGroupID.x)"
-    barrier = "groupMemoryBarrier(); barrier();"
+    barrier = "memoryBarrierShared(); barrier();"
+    buffer_barrier = "groupMemoryBarrier(); barrier();"
     operations: ClassVar = C_OPERATIONS | {
         "cast": "{type}({0})",
         "bitcast": "{type}({0})",

@@ -77,7 +77,7 @@ class Suppress(Schedule):
                         covered = _intersection_over_union(chosen, box(later)) > overlap[()]
                         alive[place] = select(covered | full, 0, alive[place])
             if threads > 1:
-                barrier()
+                barrier(buffers=True)
         with branch(member == 0):
             taken[row] = count.value
 

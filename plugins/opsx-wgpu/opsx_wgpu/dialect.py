@@ -31,7 +31,8 @@ class WGSL(Dialect):
     converts_halves = False
     thread = "i32(thread)"
     group = "i32(group.x)"
-    barrier = "storageBarrier(); workgroupBarrier();"
+    barrier = "workgroupBarrier();"
+    buffer_barrier = "storageBarrier(); workgroupBarrier();"
     operations: ClassVar = C_OPERATIONS | {
         "select": "select({2}, {1}, {0})",
         "shift_left:int32": "({0} << u32({1}))",
