@@ -24,11 +24,13 @@ _LOG1P = (
 def scaled_exp(x: Expr, doublings: int = 0, tail: Expr | None = None) -> Expr:
     """Return `exp(x + tail) * 2 ** doublings` in float32; denormal results are 0."""
     whole = x if tail is None else x + tail
-    power = builtin("rint", whole * (1 / LN2))
+    # Adding 1.5 * 2^23 rounds to a whole number, and leaves that in the last bits.
+    shifted = strict(multiply_add(whole, 1 / LN2, 1.5 * 2**23))
+    power = shifted - 1.5 * 2**23
     rest = multiply_add(power, -_LN2_HIGH, x)
     rest = multiply_add(power, -_LN2_LOW, rest if tail is None else strict(rest) + tail)
     near_one = polynomial(rest, (1, *_EXPM1))
-    scaled = minimum(bits(near_one) + (truncate(power) + doublings << 23), 0xFF << 23)
+    scaled = minimum(bits(near_one) + (bits(shifted) + doublings << 23), 0xFF << 23)
     under, over = whole < (-126 - doublings) * LN2, whole > (128.4 - doublings) * LN2
     result = select(under, 0.0, select(over, math.inf, scaled.bitcast(FLOAT32)))
     return select(isnan(x), x, result)
