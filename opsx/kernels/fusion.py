@@ -19,6 +19,7 @@ from opsx.kernels.rules import HEAVY, Map, Schedule
 from opsx.kernels.schedules.fold import Fold, rows_fit_one_kernel
 
 MAX_TASKS = 64
+_SPARE_BUFFERS = 4
 _REPEATED_ALLOWANCE = 8
 """The cost that is worth repeating for each use of a broadcast element, to save a kernel."""
 
@@ -112,6 +113,7 @@ class Group:
         return task.output.shape == rows.shape and (1,) * (len(kept) - len(shape)) + shape == kept
 
     def buffers_with(self, task: Task) -> int:
+        """Count the buffers of the kernel, once `task` has joined."""
         values = {*self.leaves, *(x for x in task.inputs if not x.on_host)} - {task.output}
         rules = [each.rule for each in (*self.tasks, task)]
         extra = max(getattr(rule, "extra_buffers", 0) for rule in rules)
@@ -149,6 +151,8 @@ class Fuser:
         self._sourceless: set[Value] = set()
         """What is computed from coordinates and numbers alone."""
         self._dense: set[Value] = set()
+        self._cautious: set[Task] = set()
+        """The roots of groups that may never exceed the device's buffers as they grow."""
         for task in tasks:
             rule, output = task.rule, task.output
             if isinstance(rule, Fold):
@@ -165,6 +169,15 @@ class Fuser:
 
     def groups(self, outputs: Collection[Value]) -> list[Group]:
         """Return the groups in an order in which they can run."""
+        # A group may need too many buffers for a while, until its branches meet in one input.
+        while True:
+            groups, most = self._grow(outputs), self.capabilities.max_buffers
+            over = {group.root for group in groups if group.buffers_with(group.tasks[-1]) > most}
+            if over <= self._cautious:
+                return groups
+            self._cautious |= over
+
+    def _grow(self, outputs: Collection[Value]) -> list[Group]:
         groups: list[Group] = []
         readers: dict[Value, dict[Group, None]] = {}
         for task in reversed(self.tasks):
@@ -191,7 +204,8 @@ class Fuser:
     def _can_join(self, task: Task, groups: list[Group]) -> bool:
         if any(
             len(group.tasks) >= MAX_TASKS
-            or group.buffers_with(task) > self.capabilities.max_buffers
+            or group.buffers_with(task) - _SPARE_BUFFERS * (group.root not in self._cautious)
+            > self.capabilities.max_buffers
             for group in groups
         ):
             return False
