@@ -167,6 +167,8 @@ class Memory:
 
     def __getitem__(self, place: Any) -> Expr:
         index, clamp = Index.of(place), current().mask is not None
+        if (-index).is_run():
+            return self[index[-1] + lane(index.lanes)][::-1]
         if is_paired(self.dtype):
             words = self._cells(UINT32)
             runs = (
