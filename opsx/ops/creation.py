@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 from numpy.typing import DTypeLike
 
@@ -61,7 +61,7 @@ def arange(
         raise ArgumentError(f"start, stop and step must be finite, and step not 0: {numbers}.")
     dtype = as_dtype(dtype if dtype is not None else FLOAT32 if floats else INT64)
     require_kind("iuf", dtype=dtype)
-    count = math.ceil((stop - start) / step) if floats else -((start - stop) // step)
+    count: Any = math.ceil((stop - start) / step) if floats else -((start - stop) // step)
     count = derive(max, count, 0)
     if dtype.kind == "f":
         wide = FLOAT64 if dtype == FLOAT64 else FLOAT32
@@ -70,7 +70,7 @@ def arange(
         fit([start, start + min(count - 1, 1) * step, start + (count - 1) * step], dtype)
         # Integers wrap, so int64 also reaches the top half of uint64.
         start, step = ((int(number) + 2**63) % 2**64 - 2**63 for number in (start, step))
-    return convert(_count(loose(count), INT64) * step + loose(start), dtype)
+    return convert(_count(loose(count), INT64) * step + loose(cast(int, start)), dtype)
 
 
 def _diagonals(rows: int, columns: int, k: int) -> tuple[Any, int]:

@@ -160,28 +160,28 @@ def gather_nd(x: Array, indices: Array, batch_dims: int = 0) -> Array:
 
 @op
 def _update(x: Array, rows: Array, updates: Array, reduction: str, grouped: bool = False) -> Array:
-    """Return the matrix `x` after each row of `updates` in turn has met the row that it names.
+    """Return `x` after each `updates[b, m, w]`, for rising m, has met `x[b, rows[b, m, w], w]`.
 
-    `grouped` promises that equal entries of `rows` are neighbours.
+    The last axis of `rows` may broadcast. `grouped` promises that equal rows are neighbours in m.
     """
     return primitive([x, rows, updates], x.shape, x.dtype, reduction=reduction, grouped=grouped)
 
 
-def _scatter(x: Any, places: Any, depth: int, updates: Any, reduction: str) -> Any:
-    """Update `x` at row-major places in its first `depth` axes."""
+def _scatter(x: Any, grid: Shape, rows: Any, updates: Any, shape: Shape, reduction: str) -> Any:
+    """Update `x`, seen in the shape `grid`, with `updates` broadcast to `shape`."""
     require_choice("reduction", reduction, get_args(Reduction))
-    shape = places.shape + x.shape[depth:]
     if broadcast_shapes(updates=updates.shape, indexed=shape) != shape:
         raise ArgumentError(f"updates {updates.shape} must broadcast to {shape}.")
-    if places.size == 0:
+    if rows.size == 0:
         return x
-    if x.dtype == FLOAT16 and reduction in ("add", "mul"):
-        wide = _scatter(convert(x, FLOAT32), places, depth, convert(updates, FLOAT32), reduction)
-        return convert(wide, FLOAT16)
-    width = math.prod(x.shape[depth:])
-    updates = reshape(broadcast_to(updates, shape), (places.size, width))
-    matrix = reshape(x, (math.prod(x.shape[:depth]), width))
-    return reshape(_update(matrix, reshape(places, places.size), updates, reduction), x.shape)
+    dtype = FLOAT32 if x.dtype == FLOAT16 and reduction in ("add", "mul") else x.dtype
+    updates = reshape(broadcast_to(convert(updates, dtype), shape), (*rows.shape[:2], grid[2]))
+    result = _update(reshape(convert(x, dtype), grid), rows, updates, reduction)
+    return convert(reshape(result, x.shape), x.dtype)
+
+
+def _in_three(shape: Shape, start: int, stop: int) -> Shape:
+    return tuple(map(math.prod, (shape[:start], shape[start:stop], shape[stop:])))
 
 
 @op
@@ -195,14 +195,18 @@ def scatter_elements(
     """
     axis = as_axis(axis, x.ndim)
     _require_inside(x, indices, axis)
-    dtype = place_dtype(x.size)
-    places: Any = 0
-    for a, size in enumerate(x.shape):
-        along = (
-            _places(indices, size, dtype) if a == axis else places_along(indices.shape, a, dtype)
-        )
-        places = places * size + along if a else along
-    return _scatter(x, places, x.ndim, updates, reduction)
+    # The outer axes on which the two agree need no arithmetic, and are independent of each other.
+    joined = [a for a in range(x.ndim) if a == axis or indices.shape[a] != x.shape[a]]
+    start, stop = joined[0], joined[-1] + 1
+    grid = _in_three(x.shape, start, stop)
+    dtype = place_dtype(grid[1])
+    places = _places(indices, x.shape[axis], dtype)
+    if stop - start > 1:
+        places *= math.prod(x.shape[axis + 1 : stop])
+    for a in sorted({*range(start, stop)} - {axis}):
+        places += places_along(indices.shape, a, dtype) * math.prod(x.shape[a + 1 : stop])
+    rows = reshape(places, _in_three(indices.shape, start, stop))
+    return _scatter(x, grid, rows, updates, indices.shape, reduction)
 
 
 @op
@@ -214,7 +218,9 @@ def scatter_nd(
     They replace the old slices, or are combined with them by `reduction`. Updates of one place
     apply in row-major order, so without a reduction the last one stays.
     """
-    return _scatter(x, *_flat_places(indices, x.shape), updates, reduction)
+    places, depth = _flat_places(indices, x.shape)
+    rows, shape = reshape(places, (1, places.size, 1)), places.shape + x.shape[depth:]
+    return _scatter(x, _in_three(x.shape, 0, depth), rows, updates, shape, reduction)
 
 
 @op

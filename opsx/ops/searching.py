@@ -3,22 +3,23 @@
 The host must read that size, so they cannot be traced; they run on real tensors, in two parts.
 """
 
+import itertools
 import math
+from collections.abc import Sequence
 from typing import Any
 
 from opsx.core.dtypes import BOOL, INT64
 from opsx.core.errors import ArgumentError
 from opsx.core.op import Array, convert, op, primitive
-from opsx.core.spec import Shape
 from opsx.core.trace import loose, read_size
 from opsx.ops import reductions
 from opsx.ops.checks import as_axis
-from opsx.ops.creation import place_dtype
+from opsx.ops.creation import place_dtype, places_along
 from opsx.ops.indexing import _checked, pick_slices
 from opsx.ops.layout import pad, stack
 from opsx.ops.ordering import along, cumsum, sorted_places
 from opsx.ops.selection import astype
-from opsx.ops.views import reshape, transpose
+from opsx.ops.views import broadcast_to, reshape, transpose
 
 __all__ = ["argwhere", "compress", "nonzero", "unique"]
 
@@ -46,9 +47,8 @@ def _compact(totals: Array, count: int) -> Array:
 @op
 def _coordinates(places: Array, x: Array) -> tuple[Array, ...]:
     """Return the int64 coordinates of row-major places in `x`."""
-    shape: Shape = tuple(max(size, 1) for size in x.shape)
-    strides = (math.prod(shape[axis + 1 :]) for axis in range(x.ndim))
-    return tuple(convert(places // s % n, INT64) for s, n in zip(strides, shape, strict=True))
+    grids = (broadcast_to(places_along(x.shape, axis), x.shape) for axis in range(x.ndim))
+    return tuple(convert(pick_slices(reshape(g, x.size), places, 0), INT64) for g in grids)
 
 
 @op
@@ -108,10 +108,9 @@ def unique(
     which of them each element of `x` is; and how often each appears.
     """
     order, is_first = _group(x, axis)
-    values, *extras = _describe(x, order, is_first, nonzero_places(is_first), axis, sorted)
-    flags = return_index, return_inverse, return_counts
-    wanted = [extra for extra, flag in zip(extras, flags, strict=True) if flag]
-    return (values, *wanted) if wanted else values
+    wanted = return_index, return_inverse, return_counts
+    results = _describe(x, order, is_first, nonzero_places(is_first), axis, sorted, wanted)
+    return results if any(wanted) else results[0]
 
 
 @op
@@ -152,7 +151,13 @@ def _group_numbers(order: Any, is_first: Any) -> Any:
 
 @op
 def _describe(
-    x: Array, order: Array, is_first: Array, starts: Array, axis: int | None, ascending: bool
+    x: Array,
+    order: Array,
+    is_first: Array,
+    starts: Array,
+    axis: int | None,
+    ascending: bool,
+    wanted: Sequence[bool],
 ) -> tuple[Array, ...]:
     inverse_shape = x.shape if axis is None else (x.shape[as_axis(axis, x.ndim)],)
     index, inverse = pick_slices(order, starts, 0), _group_numbers(order, is_first)
@@ -162,5 +167,5 @@ def _describe(
         index, counts = pick_slices(index, appearance, 0), pick_slices(counts, appearance, 0)
         inverse = pick_slices(sorted_places(appearance, 0), inverse, 0)
     x, axis = along(x, axis)
-    extras = index, reshape(inverse, inverse_shape), counts
+    extras = itertools.compress((index, reshape(inverse, inverse_shape), counts), wanted)
     return pick_slices(x, index, axis), *(astype(extra, INT64) for extra in extras)

@@ -28,11 +28,13 @@ def checked(indices: Data, least: int, size: int, dtype: DType) -> Data:
 
 @reference(indexing._update)
 def update(x: Data, rows: Data, updates: Data, reduction: str, grouped: bool) -> Data:
-    result = x.copy()
+    batch, _, column = np.indices(updates.shape, sparse=True)
+    places = np.ravel_multi_index((batch, rows, column), x.shape).ravel()
+    result = x.flatten()
     if reduction == "none":
-        named, from_end = np.unique(rows[::-1], return_index=True)
-        result[named] = updates[::-1][from_end]
+        named, from_end = np.unique(places[::-1], return_index=True)
+        result[named] = updates.ravel()[::-1][from_end]
     else:
         # The order of the steps is part of the definition, and so is their rounding.
-        _REDUCTIONS[reduction].at(result, rows, updates)
-    return result
+        _REDUCTIONS[reduction].at(result, places, updates.ravel())
+    return result.reshape(x.shape)

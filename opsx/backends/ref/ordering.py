@@ -21,4 +21,4 @@ def order(x: Data, axis: int, descending: bool, count: int) -> Data:
         places = x.shape[axis] - 1 - np.flip(backwards, axis)
     else:
         places = np.argsort(x, axis, stable=True)
-    return places.take(np.arange(count), axis)
+    return np.asarray(places).take(np.arange(count), axis)

@@ -59,12 +59,14 @@ def pick(signature: Signature, _: Capabilities) -> Map:
 @lowering(indexing._update)
 def update(signature: Signature, capabilities: Capabilities) -> Updates | Rewrite:
     reduction, grouped = signature.attributes["reduction"], signature.attributes["grouped"]
-    if grouped or capabilities.schedule == "cpu" or signature.inputs[1].size <= _FEW_UPDATES:
+    batch, count, width = signature.inputs[2].shape
+    busy = batch * width >= 1024 * capabilities.compute_units
+    if grouped or capabilities.schedule == "cpu" or count <= _FEW_UPDATES or busy:
         return Updates(_COMBINE[reduction], grouped)
 
     def group_first(x: Any, rows: Any, updates: Any) -> Any:
-        order = sorted_places(rows, 0)
-        rows, updates = (indexing.pick_slices(part, order, 0) for part in (rows, updates))
+        order = sorted_places(rows, 1)
+        rows, updates = (indexing._pick(part, order, 1) for part in (rows, updates))
         return indexing._update(x, rows, updates, reduction, grouped=True)
 
     return Rewrite(group_first)

@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 
-from opsx.core.sizes import ceil_div, hint, holds
+from opsx.core.sizes import ceil_div, holds
 from opsx.core.spec import Shape
 from opsx.kernels.control import below, branch, group_number, loop, otherwise
 from opsx.kernels.expr import minimum, shuffle

@@ -208,7 +208,10 @@ def _choose_walk(rule: Scan, job: Job, grid: Grid) -> Walk:
         if on_gpu and length > 8 * along:
             most = group_size(capabilities)
             team = most if length > 64 * along else min(capabilities.lockstep, most)
-    across = power_of_two_below(inner, lanes)
+    # A CPU streams a few cache lines of each row far quicker than one.
+    across = power_of_two_below(
+        inner, 4 * lanes if capabilities.lockstep == 1 and inner >= 512 else lanes
+    )
     steps = ceil_div(length, along * team)
     threads = outer * ceil_div(inner, across) * team
 

@@ -193,7 +193,7 @@ class Network:
             vectors = minimum((total - group * room).expr, room)
 
             def locate(vector: Expr) -> Coordinates:
-                row, number, own = unravel(group * room + vector, (self.rows, runs, run))
+                row, number, own = unravel((group * room).expr + vector, (self.rows, runs, run))
                 rank = own * lanes + lane(lanes)
                 return row, number, rank, number * run * lanes + rank
 

@@ -1,12 +1,14 @@
-"""Updating rows of a matrix that may be named many times, in order and without atomics."""
+"""Updating rows of matrices that may be named many times, in order and without atomics."""
 
+import math
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass, field
 
-from opsx.core.sizes import ceil_div, derive
+from opsx.core.sizes import ceil_div, derive, varies
 from opsx.kernels.control import Variable, below, branch, break_if, loop
-from opsx.kernels.expr import Expr, minimum
-from opsx.kernels.index import Index, lane
+from opsx.kernels.expr import Expr, minimum, select
+from opsx.kernels.index import Index, lane, unravel
 from opsx.kernels.job import Job
 from opsx.kernels.rules import Schedule
 from opsx.kernels.schedules.items import each_item, launch_number, power_of_two_below, stretches
@@ -16,7 +18,7 @@ from opsx.kernels.schedules.scatter import copy_first_input
 
 @dataclass(frozen=True)
 class Updates(Schedule):
-    """Starts from input 0; each row of input 2 in turn then meets the row that input 1 names."""
+    """Starts from input 0, a batch of matrices. Input 1 names the rows that input 2 meets."""
 
     combine: Callable[[Expr, Expr], Expr] | None
     """Of the old value and an update. None replaces it."""
@@ -27,48 +29,58 @@ class Updates(Schedule):
 
     def emit(self, job: Job) -> None:
         copy_first_input(job)
-        count, width = job.inputs[2].shape
-        lanes = power_of_two_below(width, vector_lanes(job, count * width))
+        _, rows, updates = job.inputs
+        _, count, width = updates.shape
+        # Lanes need the same row, to be neighbours in memory.
+        most = vector_lanes(job, updates.value.size) if rows.shape[2] == 1 else 1
         apply = self._by_groups if self.grouped else self._in_turn
         for first, length in stretches(count, job.capabilities.max_loop_iterations // 4):
-            apply(job, first, length, lanes)
+            apply(job, first, length, power_of_two_below(width, most))
 
     def _in_turn(self, job: Job, first: int, length: int, lanes: int) -> None:
-        """A thread owns some columns, and walks through all the updates."""
+        """A thread owns some columns of one matrix, and walks through all their updates."""
         x, rows, updates = job.inputs
-        vectors, strip = ceil_div(x.shape[1], lanes), 1
-        if job.capabilities.lockstep == 1:
-            strip = ceil_div(vectors, job.capabilities.compute_units)
-        cost = derive(min, length, 1024) * job_cost(job)
-        with each_item(job, "update", ceil_div(vectors, strip), cost) as item, loop(length) as turn:
-            at = turn + launch_number(first)
-            row, start = Index.of(rows[at], x.shape[0]), item * strip
-            with loop(minimum((vectors - start).expr, strip), "vector") as vector:
+        batch, height, width = x.shape
+        vectors, strip = ceil_div(width, lanes), 1
+        if job.capabilities.lockstep == 1 and width > 1:
+            strip = ceil_div(vectors, ceil_div(job.capabilities.compute_units, batch))
+        sizes = (batch, ceil_div(vectors, strip))
+        cost = derive(min, length * strip, 1024) * job_cost(job)
+        with each_item(job, "update", math.prod(sizes), cost) as item, loop(length) as turn:
+            (matrix, number), at = unravel(item, sizes), turn + launch_number(first)
+            start = number * strip
+            count = minimum((vectors - start).expr, strip) if varies(strip) or strip > 1 else 1
+            with loop(count, "vector") as vector:
                 column = (start + vector) * lanes + lane(lanes)
-                with below(column, x.shape[1]):
-                    place, value = job.address(job.root, (row, column)), updates[at, column]
+                row = Index.of(rows.broadcast((matrix, at, column)), height)
+                with below(column, width) if lanes > 1 else nullcontext():
+                    place = job.address(job.root, (matrix, row, column))
+                    value = updates[matrix, at, column]
                     if self.combine:
                         value = self.combine(job.destination[place], value)
                     job.destination[place] = value
 
     def _by_groups(self, job: Job, first: int, length: int, lanes: int) -> None:
-        """A thread owns a vector of one row: that of its last update, or first if combined."""
+        """A vector belongs to the thread of its last update, or of its first if they combine."""
         x, rows, updates = job.inputs
-        vectors = ceil_div(x.shape[1], lanes)
-        with each_item(job, "update", length * vectors, job_cost(job)) as item:
-            turn, vector = divmod(item, vectors)
+        batch, height, width = x.shape
+        sizes = (batch, length, ceil_div(width, lanes))
+        with each_item(job, "update", math.prod(sizes), job_cost(job)) as item:
+            matrix, turn, vector = unravel(item, sizes)
             at, column = turn + launch_number(first), vector * lanes + lane(lanes)
-            row = rows[at]
-            place = job.address(job.root, (Index.of(row, x.shape[0]), column))
-            step = -1 if self.combine else 1
+
+            def row(ahead: Expr | Index | int) -> Expr:
+                return rows.broadcast((matrix, at + ahead, column))
+
+            own, step = row(0), -1 if self.combine else 1
+            place = job.address(job.root, (matrix, Index.of(own, height), column))
             beside = (turn + step).within(length)
-            owns = ~beside | (rows[at + beside.astype(row.dtype) * step] != row)
-            with branch(owns), below(column, x.shape[1]):
+            with branch(~beside | (row(select(beside, step, 0)) != own)), below(column, width):
                 if self.combine is None:
-                    job.destination[place] = updates[at, column]
+                    job.destination[place] = updates[matrix, at, column]
                     return
                 total = Variable(job.destination[place], lanes, "total")
                 with loop(length - turn, "later") as later:
-                    break_if(rows[at + later] != row)
-                    total.value = self.combine(total.value, updates[at + later, column])
+                    break_if(row(later) != own)
+                    total.value = self.combine(total.value, updates[matrix, at + later, column])
                 job.destination[place] = total.value

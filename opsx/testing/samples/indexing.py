@@ -67,6 +67,7 @@ _SCATTER_ELEMENTS = [
     *(call(data(7, 13), _below(13, 5, 29), data(5, 29), 1, reduction=r) for r in _REDUCTIONS),
     call(data(5, 3, 4), _below(5, 9, 3, 2, dtype="int32"), data(9, 3, 2)),
     call(data(5, 3), _below(5, 2, 3), 1),
+    call(data(3, 7, 5), _below(7, 3, 41, 5), data(3, 41, 5), 1, reduction="add"),
     call(data(5, 3), _below(5, 0, 3), data(0, 3)),
     call(data(1031), _below(1031, 5003), data(5003), reduction="add"),
     # More updates of one place than an invocation on llvmpipe can loop over.
@@ -94,18 +95,23 @@ _REVERSE_SEQUENCE = [
 ]
 
 TABLES = [
-    *(
-        Table(op, samples, DTYPES, IDENTICAL)
-        for op, samples in [
-            (opsx.gather, _GATHER),
-            (opsx.take, _TAKE),
-            (opsx.embedding, _EMBEDDING),
-            (opsx.take_along_axis, [*_ALONG, call(data(1, 7, 3), _below(7, 4, 5, 1), 1)]),
-            (opsx.gather_elements, [*_ALONG, call(data(6, 7, 3), _below(7, 4, 9, 1), 1)]),
-            (opsx.gather_nd, _GATHER_ND),
-            (opsx.reverse_sequence, _REVERSE_SEQUENCE),
-        ]
+    Table(opsx.gather, _GATHER, DTYPES, IDENTICAL),
+    Table(opsx.take, _TAKE, DTYPES, IDENTICAL),
+    Table(opsx.embedding, _EMBEDDING, DTYPES, IDENTICAL),
+    Table(
+        opsx.take_along_axis,
+        [*_ALONG, call(data(1, 7, 3), _below(7, 4, 5, 1), 1)],
+        DTYPES,
+        IDENTICAL,
     ),
+    Table(
+        opsx.gather_elements,
+        [*_ALONG, call(data(6, 7, 3), _below(7, 4, 9, 1), 1)],
+        DTYPES,
+        IDENTICAL,
+    ),
+    Table(opsx.gather_nd, _GATHER_ND, DTYPES, IDENTICAL),
+    Table(opsx.reverse_sequence, _REVERSE_SEQUENCE, DTYPES, IDENTICAL),
     Table(opsx.scatter_elements, _SCATTER_ELEMENTS, DTYPES),
     Table(opsx.scatter_nd, _SCATTER_ND, DTYPES),
 ]

@@ -138,22 +138,19 @@ _SPLIT = [
 _UNSTACK = [call(data(3, 7)), call(data(5, 2, 3), -2), call(data(1))]
 
 TABLES = [
-    Table(op, samples, DTYPES, IDENTICAL)
-    for op, samples in [
-        (opsx.concat, _CONCAT),
-        (opsx.stack, _STACK),
-        (opsx.pad, _PAD),
-        (opsx.tile, _TILE),
-        (opsx.squeeze, _SQUEEZE),
-        (opsx.expand_dims, _EXPAND_DIMS),
-        (opsx.space_to_depth, _SPACE_TO_DEPTH),
-        (opsx.depth_to_space, _DEPTH_TO_SPACE),
-        (opsx.space_to_batch, _SPACE_TO_BATCH),
-        (opsx.batch_to_space, _BATCH_TO_SPACE),
-        (opsx.strided_slice, _STRIDED_SLICE),
-        (opsx.getitem, _GETITEM),
-        (opsx.flip, _FLIP),
-        (opsx.split, _SPLIT),
-        (opsx.unstack, _UNSTACK),
-    ]
+    Table(opsx.concat, _CONCAT, DTYPES, IDENTICAL),
+    Table(opsx.stack, _STACK, DTYPES, IDENTICAL),
+    Table(opsx.pad, _PAD, DTYPES, IDENTICAL),
+    Table(opsx.tile, _TILE, DTYPES, IDENTICAL),
+    Table(opsx.squeeze, _SQUEEZE, DTYPES, IDENTICAL),
+    Table(opsx.expand_dims, _EXPAND_DIMS, DTYPES, IDENTICAL),
+    Table(opsx.space_to_depth, _SPACE_TO_DEPTH, DTYPES, IDENTICAL),
+    Table(opsx.depth_to_space, _DEPTH_TO_SPACE, DTYPES, IDENTICAL),
+    Table(opsx.space_to_batch, _SPACE_TO_BATCH, DTYPES, IDENTICAL),
+    Table(opsx.batch_to_space, _BATCH_TO_SPACE, DTYPES, IDENTICAL),
+    Table(opsx.strided_slice, _STRIDED_SLICE, DTYPES, IDENTICAL),
+    Table(opsx.getitem, _GETITEM, DTYPES, IDENTICAL),
+    Table(opsx.flip, _FLIP, DTYPES, IDENTICAL),
+    Table(opsx.split, _SPLIT, DTYPES, IDENTICAL),
+    Table(opsx.unstack, _UNSTACK, DTYPES, IDENTICAL),
 ]
