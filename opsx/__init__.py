@@ -56,6 +56,7 @@ from opsx.runtime.devices import (
     unavailable as unavailable,
 )
 from opsx.runtime.explain import explain as explain
+from opsx.runtime.jit import jit as jit
 from opsx.runtime.model import Model as Model
 from opsx.runtime.plan import Plan as Plan, configure as configure, validate as validate
 from opsx.runtime.tensor import Tensor as Tensor, asarray as asarray

@@ -55,9 +55,12 @@ class Value(ArrayBase):
         return super()._apply(name, *operands)
 
     def _refuse(self, *_: Any, **__: Any) -> NoReturn:
+        advice = "Use opsx.where, or do this outside the function."
+        if self.on_host:
+            advice = "To trace once for each value of a number, name it in jit's static=."
         raise TraceError(
             f"the contents of a traced {self.spec} do not exist until it runs, so Python cannot "
-            "branch on them or convert them. Use opsx.where, or do this outside the function."
+            f"branch on them or convert them. {advice}"
         )
 
     __bool__ = __index__ = __float__ = __array__ = numpy = _refuse

@@ -40,7 +40,7 @@ Operands: TypeAlias = Annotated[Sequence[Any], Role.OPERANDS]
 Number: TypeAlias = Annotated[Any, Role.NUMBER]
 """One number that the host reads at each call; see `formula`."""
 
-_OPTIONS = ("out", "window", "device")
+OPTIONS = ("out", "window", "device")
 
 
 class Op(Generic[P, R]):
@@ -55,9 +55,11 @@ class Op(Generic[P, R]):
     def __init__(self, function: Callable[P, R], *, widens: bool = False) -> None:
         functools.update_wrapper(self, function)
         self.function, self.widens = function, widens
-        self.name: str = function.__name__.lstrip("_")
+        self.name: str = getattr(function, "__name__", type(function).__name__).lstrip("_")
         self.dispatcher: Any = None
         """Runs this operator's calls outside a trace."""
+        self.planner: Any = None
+        """Keeps what the runtime has compiled for it."""
 
     @overload
     def __call__(self, *args: P.args, **kwargs: P.kwargs) -> R: ...
@@ -74,7 +76,7 @@ class Op(Generic[P, R]):
     def __repr__(self) -> str:
         return f"<opsx operator {self.name}>"
 
-    def __reduce__(self) -> str:
+    def __reduce__(self) -> Any:
         return self.function.__qualname__
 
     @functools.cached_property
@@ -91,9 +93,15 @@ class Op(Generic[P, R]):
     def __signature__(self) -> inspect.Signature:
         options = (
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None)
-            for name in _OPTIONS
+            for name in OPTIONS
         )
         return self.parameters.replace(parameters=[*self.parameters.parameters.values(), *options])
+
+    def specialise(
+        self, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> tuple["Op[..., Any]", tuple[Any, ...], dict[str, Any]]:
+        """Return the operator that serves these arguments, and its own arguments."""
+        return self, tuple(args), dict(kwargs)
 
     def bind(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
         """Return every argument by name, with lists converted to arrays or attribute tuples."""
@@ -143,9 +151,9 @@ class Op(Generic[P, R]):
     def _trace(self, trace: Trace, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
         trace.running.append(self)
         try:
-            if any(kwargs.get(name) is not None for name in _OPTIONS):
+            if any(kwargs.get(name) is not None for name in OPTIONS):
                 raise DTypeError("out=, window= and device= belong on the outermost call.")
-            given = {name: item for name, item in kwargs.items() if name not in _OPTIONS}
+            given = {name: item for name, item in kwargs.items() if name not in OPTIONS}
             return self._add_node(trace, self.bind(args, given))
         except Error as error:
             if len(trace.running) == 1:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from opsx.core import sizes
+from opsx.core import sizes, trees
 from opsx.core.device import Device
 from opsx.core.dtypes import BOOL, as_dtype
 from opsx.core.errors import ArgumentError, DTypeError, UnsupportedError
@@ -22,7 +22,6 @@ from opsx.runtime.planner import Feed, Planner, Request, Traced
 from opsx.runtime.steps import KernelStep
 from opsx.runtime.tensor import Tensor, upload
 
-_PLANNER = Planner()
 _LEAST_VARYING = 2
 """Smaller sizes are baked into kernels; see `Feed`."""
 
@@ -31,7 +30,8 @@ _LEAST_VARYING = 2
 class Note:
     """What a trace tells the code that runs it."""
 
-    several: bool
+    structure: Any
+    """How the results are nested."""
     overwrites: bool
 
 
@@ -74,6 +74,8 @@ class Call:
             if self.home not in (None, place):
                 raise ArgumentError(f"this plan is for {self.home}, but a tensor is on {place}.")
             self.home = place
+        if self.varying is None and not self.op.runs_whole:
+            self.fix_sizes()
         if self.window is not None and self.outs[0] is None:
             raise ArgumentError("window= needs out=, which holds the rest of the result.")
 
@@ -131,7 +133,11 @@ class Call:
         trace.eager = self.varying is None and self.op.runs_whole
         remaining = iter(inputs)
         result = self.op(**map_inputs(self.op, self.arguments, lambda _: next(remaining)))
-        results = list(result) if isinstance(result, tuple) else [result]
+        results: list[Any] = []
+        structure = trees.flatten(result, lambda item: item is not None, results)
+        if not results:
+            raise ArgumentError("it must return at least one array.")
+        results = [trace.capture(item) for item in results]
         if len(self.outs) > len(results):
             raise ArgumentError(f"out has {len(self.outs)} entries for {len(results)} results.")
         if out is not None:
@@ -142,13 +148,14 @@ class Call:
         overwrites = self.window is not None or trace.reads_out
         graph = Graph([*inputs, *extra[:overwrites]], results)
         return Traced(
-            graph, Note(isinstance(result, tuple), overwrites), out if overwrites else None
+            graph, Note(structure, overwrites), out if overwrites else None
         )
 
     def prepare(self) -> "Prepared":
         shapes = map_inputs(self.op, self.arguments, lambda _: ...)
-        key = self.op, repr(shapes), self.outs[0] is None, len(self.outs), self.window is None
-        executable, note = _PLANNER.compile(key, self.request())
+        key = repr(shapes), self.outs[0] is None, len(self.outs), self.window is None
+        self.op.planner = self.op.planner or Planner()
+        executable, note = self.op.planner.compile(key, self.request())
         for out, layout in zip(self.outs, executable.outputs, strict=False):
             if out is not None and not isinstance(out, TensorSpec):
                 check_out(out, layout)
@@ -199,7 +206,7 @@ class Prepared:
 
     def __init__(self, executable: Executable, note: Note, gives_tensors: bool) -> None:
         self.executable, self.note, self.gives_tensors = executable, note, gives_tensors
-        self.plain = gives_tensors and not note.several
+        self.plain = gives_tensors and note.structure is trees.LEAF
         steps = executable.blueprint.steps
         self._pointwise = (
             len(steps) == 1 and isinstance(steps[0], KernelStep) and steps[0].call.pointwise
@@ -221,7 +228,7 @@ class Prepared:
             outs = [*out] if type(out) is tuple else [out]
             outs += [None] * (len(self.executable.outputs) - len(outs))
             results = (self._fill_tensors if self.gives_tensors else self._fill_arrays)(feeds, outs)
-        return tuple(results) if self.note.several else results[0]
+        return trees.rebuild(self.note.structure, iter(results))
 
     def _fill_tensors(self, feeds: list[Any], outs: list[Any]) -> list[Any]:
         if len(outs) > 1 and len({id(out) for out in outs if out is not None}) < sum(

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from opsx.core.errors import DTypeError, Error, UnsupportedError
-from opsx.core.op import Op, Role, blame
+from opsx.core.op import OPTIONS, Op, Role, blame
 from opsx.core.spec import TensorSpec
 from opsx.core.trace import NeedsDataError
 from opsx.runtime import devices
@@ -17,7 +17,6 @@ from opsx.runtime.calls import Call, Prepared
 from opsx.runtime.devices import PREFERENCE
 from opsx.runtime.tensor import Tensor, asarray
 
-_OPTIONS = ("out", "window", "device")
 
 
 class Dispatcher:
@@ -75,18 +74,21 @@ class Dispatcher:
     def _add_keywords(self, kwargs: dict[str, Any], key: list[Any], feeds: list[Any]) -> bool:
         for name, item in kwargs.items():
             key.append(name)
-            if name == "out":
+            if name in self._roles:
+                if not add_to_key(self._roles[name], item, key, feeds):
+                    return False
+            elif name == "out":
                 role = Role.OPERANDS if type(item) is tuple else Role.ARRAY
                 if not add_to_key(role, item, key, []):
                     return False
-            elif name in _OPTIONS:
+            elif name in OPTIONS:
                 key.append(item if name == "device" and type(item) is str else _option_key(item))
-            elif not add_to_key(self._roles.get(name), item, key, feeds):
+            else:
                 return False
         return True
 
     def call_for(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
-        given = {name: item for name, item in kwargs.items() if name not in _OPTIONS}
+        given = {name: item for name, item in kwargs.items() if name not in OPTIONS}
         device = kwargs.get("device")
         return Call(
             self.op,

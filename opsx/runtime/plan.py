@@ -24,6 +24,7 @@ def call_of(op: Op[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) ->
     """Return the call that `validate`, `configure` or `explain` is asked about."""
     if not isinstance(op, Op):
         raise DTypeError(f"expected an operator such as opsx.prelu, not {op!r}.")
+    op, args, kwargs = op.specialise(args, kwargs)
     # Numbers come only with each call, so they may be left out here.
     missing = {
         name: 0.0

@@ -1,0 +1,86 @@
+"""Describing a compiled graph: its launches, copies, fallbacks and memory."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from opsx.core.spec import TensorSpec
+from opsx.runtime.executable import Executable
+from opsx.runtime.steps import KernelStep, OpaqueStep, Step
+
+
+@dataclass(frozen=True)
+class Work:
+    """One step of a run."""
+
+    kind: str
+    """A kernel's schedule, an opaque implementation's name, or "copy"."""
+    device: str
+    operators: Sequence[str]
+    result: str
+
+
+@dataclass(frozen=True)
+class Report:
+    work: Sequence[Work]
+    fallbacks: Sequence[str]
+    weight_bytes: int
+    scratch_bytes: int
+    """The buffers that intermediate tensors share."""
+    boundary_bytes: int
+    """The inputs and outputs."""
+
+    @property
+    def peak_bytes(self) -> int:
+        return self.weight_bytes + self.scratch_bytes + self.boundary_bytes
+
+    def __str__(self) -> str:
+        copies = sum(work.kind == "copy" for work in self.work)
+        lines = [f"{_count(len(self.work) - copies, 'kernel')}, {_count(copies, 'copy')}:"]
+        lines += [
+            f"{at:5}  {work.device}  {work.kind:10} {' + '.join(work.operators)} -> {work.result}"
+            for at, work in enumerate(self.work, 1)
+        ]
+        lines += [f"Fallback: {reason}" for reason in self.fallbacks]
+        lines.append(
+            f"Peak memory: {_bytes(self.peak_bytes)} (weights {_bytes(self.weight_bytes)}, "
+            f"intermediates {_bytes(self.scratch_bytes)}, "
+            f"inputs and outputs {_bytes(self.boundary_bytes)})"
+        )
+        return "\n".join(lines)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun if number == 1 else noun.replace('copy', 'copie') + 's'}"
+
+
+def _bytes(count: int) -> str:
+    return f"{count / 2**20:.1f} MiB" if count >= 2**20 else f"{count / 2**10:.1f} KiB"
+
+
+def describe_step(step: Step, executable: Executable) -> Work:
+    layouts = [executable.layout(place) for place in step.writes]
+    result = ", ".join(str(TensorSpec(layout.shape, layout.dtype)) for layout in layouts)
+    if isinstance(step, KernelStep):
+        kind, operators = step.call.kernel.name.rpartition("_")[0], step.call.fused
+    elif isinstance(step, OpaqueStep):
+        kind, operators = step.placed.implementation.name, [step.placed.origin]
+    else:
+        kind, operators = "copy", [f"from {step.reads[0][1] if step.reads else 'the host'}"]
+    return Work(kind, step.device.id, operators, result)
+
+
+def report(executable: Executable) -> Report:
+    blueprint = executable.blueprint
+    fallbacks = (
+        f"{' '.join(choice.refusals)} It runs on {choice.device}."
+        for choice in blueprint.choices
+        if choice.refusals
+    )
+    weights = {id(tensor): tensor.layout.bin.nbytes for tensor in blueprint.constants.values()}
+    return Report(
+        [describe_step(step, executable) for step in blueprint.steps],
+        list(dict.fromkeys(fallbacks)),
+        sum(weights.values()),
+        sum(bin.nbytes for _, bin in executable.scratch),
+        sum(layout.bin.nbytes for layout in (*executable.inputs, *executable.outputs) if layout),
+    )
