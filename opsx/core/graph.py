@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, NoReturn
 
@@ -125,6 +125,8 @@ class Node:
     outputs: tuple[Value, ...]
     decomposition: tuple[Value, ...] | None = None
     """The same outputs, computed from `inputs` by other operators. None for a primitive."""
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    """A composite's inputs and attributes by name."""
 
     def __post_init__(self) -> None:
         sources = self.inputs if self.decomposition is None else self.decomposition

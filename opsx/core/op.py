@@ -170,7 +170,7 @@ class Op(Generic[P, R]):
             dtype = common_dtype(operands)
             self._convert(arguments, lambda operand: convert(operand, dtype))
             widened = self.widens and dtype == FLOAT16
-        inputs = tuple(self.inputs(arguments))
+        inputs, given = tuple(self.inputs(arguments)), dict(arguments)
         if widened:
             self._convert(arguments, lambda operand: convert(operand, FLOAT32))
 
@@ -184,7 +184,7 @@ class Op(Generic[P, R]):
 
         attributes = {n: arguments[n] for n, role in self.roles.items() if role is Role.ATTRIBUTE}
         outputs = tuple(Value(value.shape, value.dtype) for value in results)
-        Node(self, inputs, attributes, outputs, results)
+        Node(self, inputs, attributes, outputs, results, given)
         return outputs if isinstance(result, tuple) else outputs[0]
 
 

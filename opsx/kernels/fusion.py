@@ -15,7 +15,7 @@ from opsx.core.sizes import varies
 from opsx.core.spec import Shape
 from opsx.kernels.layout import Layouts, long_axes
 from opsx.kernels.lowering import Task
-from opsx.kernels.rules import HEAVY, Map, Schedule
+from opsx.kernels.rules import Map, Schedule
 from opsx.kernels.schedules.fold import Fold, rows_fit_one_kernel
 
 MAX_TASKS = 64
@@ -77,7 +77,7 @@ class Group:
             self.folds.insert(0, task)
             self._use(task.inputs[0], {self.rows.elements}, math.inf)
             return
-        if isinstance(rule, Schedule) or _is_heavy(task):
+        if rule.is_heavy:
             self.anchor, (self.anchor_path,) = task, use.paths
         allowance = self.allowance(use)
         for at, value in enumerate(task.inputs):
@@ -118,10 +118,6 @@ class Group:
         rules = [each.rule for each in (*self.tasks, task)]
         extra = max(getattr(rule, "extra_buffers", 0) for rule in rules)
         return len(values) + 1 + extra + any(getattr(rule, "checks", False) for rule in rules)
-
-
-def _is_heavy(task: Task) -> bool:
-    return isinstance(task.rule, Map) and task.rule.cost >= HEAVY and not task.rule.pointwise
 
 
 def _same_shape(a: Value, b: Value) -> bool:
@@ -210,7 +206,7 @@ class Fuser:
         ):
             return False
         rule = task.rule
-        if isinstance(rule, Map) and not _is_heavy(task):
+        if isinstance(rule, Map) and not rule.is_heavy:
             shareable = rule.cost == 0 or (task.output in self._sourceless and rule.cost <= 2)
             if len(groups) > 1 and not shareable:
                 return False

@@ -35,6 +35,8 @@ class Target:
     messages: list[str]
     overwrites: Mapping[Value, Value]
     """For an output that shares its buffer with an input, that input."""
+    halves: Mapping[Value, Value]
+    """For a float32 tensor that is stored as float16, the value that names its buffer."""
 
 
 @dataclass
@@ -107,7 +109,9 @@ class Job:
         return self._memory(Value((count,), dtype), name)
 
     def _memory(self, value: Value, name: str) -> Memory:
-        return Memory(value, value.dtype, value.size, name)
+        holder = self.layouts.holder(value)
+        kept = self.target.halves.get(holder, holder)
+        return Memory(kept, kept.dtype, kept.size, name, saturates=kept is not holder)
 
     @contextmanager
     def kernel(self, name: str, groups: int, threads: int) -> Iterator[Index]:
@@ -152,8 +156,7 @@ class Job:
         return current().remember(key, compute)
 
     def address(self, value: Value, at: Sequence[Index]) -> Index:
-        order = self.layouts.stored(value)
-        return ravel([at[axis] for axis in order], tuple(value.shape[axis] for axis in order))
+        return self.layouts.address(value, at)
 
     def store(self, at: Sequence[Any], result: Expr) -> None:
         """Store elements of the schedule's result, through the consumers that were fused."""

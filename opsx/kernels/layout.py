@@ -10,7 +10,7 @@ from collections.abc import Collection, Sequence
 from opsx.core.graph import Value
 from opsx.core.sizes import varies
 from opsx.core.spec import Shape
-from opsx.kernels.index import matching_blocks
+from opsx.kernels.index import Index, matching_blocks, ravel
 from opsx.kernels.lowering import Task
 from opsx.kernels.rules import Map, Order, Schedule
 
@@ -28,6 +28,8 @@ def is_row_major(order: Order, shape: Shape) -> bool:
 class Layouts:
     def __init__(self, tasks: Sequence[Task], row_major: Collection[Value]) -> None:
         self.row_major = set(row_major)
+        self.parts: dict[Value, tuple[Value, int, int]] = {}
+        """For a tensor that lies inside another: that one, the axis, and where it starts."""
         self._natural: dict[Value, Order] = {}
         for task in tasks:
             self._natural[task.output] = self._follow(task)
@@ -38,7 +40,25 @@ class Layouts:
         """Return the order in which `value` is quickest to compute."""
         return self._natural.get(value) or tuple(range(value.ndim))
 
+    def place_parts(self, whole: Value, parts: Sequence[Value], axis: int) -> None:
+        start = 0
+        for part in parts:
+            self.parts[part] = whole, axis, start
+            start += part.shape[axis]
+
+    def holder(self, value: Value) -> Value:
+        """Return the tensor in whose buffer `value` lies."""
+        return self.holder(self.parts[value][0]) if value in self.parts else value
+
+    def address(self, value: Value, at: Sequence[Index]) -> Index:
+        if value in self.parts:
+            whole, axis, start = self.parts[value]
+            return self.address(whole, [*at[:axis], at[axis] + start, *at[axis + 1 :]])
+        order = self.stored(value)
+        return ravel([at[axis] for axis in order], tuple(value.shape[axis] for axis in order))
+
     def stored(self, value: Value) -> Order:
+        value = self.holder(value)
         return tuple(range(value.ndim)) if value in self.row_major else self.natural(value)
 
     def _follow(self, task: Task) -> Order:

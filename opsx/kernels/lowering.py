@@ -18,6 +18,11 @@ MAX_WORDS = 2**31 - 2**20
 class Rule:
     """How a node is computed: an instance of a schedule, or a `Rewrite`."""
 
+    @property
+    def is_heavy(self) -> bool:
+        """Whether it does far more than stream its operands."""
+        return True
+
 
 @dataclass(frozen=True)
 class Rewrite(Rule):

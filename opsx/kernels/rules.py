@@ -41,8 +41,14 @@ class Map(Rule):
     """Whether it is a reshape."""
     stored: bool = False
     """Whether its result always goes to memory, row-major."""
+    joins: int | None = None
+    """For a concatenation, its axis."""
     lanes: int = 1
     """On a CPU, how many native vectors at a time it is best computed in."""
+
+    @property
+    def is_heavy(self) -> bool:
+        return self.cost >= HEAVY and not self.pointwise
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from opsx.core.dtypes import BOOL, FLOAT16, INT32, UINT32, DType
+from opsx.core.dtypes import BOOL, FLOAT16, INT32, LIMITS, UINT32, DType
 from opsx.core.sizes import ceil_div, derive
 from opsx.kernels.control import Variable, branch, loop, otherwise
 from opsx.kernels.conversions import from_half, to_halves
@@ -23,6 +23,7 @@ from opsx.kernels.expr import (
     join,
     minimum,
     register,
+    select,
     shuffle,
     spread,
     to_words,
@@ -135,8 +136,10 @@ def _each_unmasked(index: Index, value: Expr, store: Callable[[Index, Expr], Non
 class Memory:
     """A buffer of `count` elements of any dtype, read and written by flat index."""
 
-    def __init__(self, source: Any, dtype: DType, count: int, name: str) -> None:
+    def __init__(self, source: Any, dtype: DType, count: int, name: str, *, saturates: bool = False) -> None:
         self.source, self.dtype, self.count, self.name = source, dtype, count, name
+        self.saturates = saturates
+        """Whether a finite float too large for `dtype` is stored as the largest, not infinity."""
 
     def _region(self) -> Region:
         """Return this buffer in the kernel being built, typed as the dialect sees it."""
@@ -231,6 +234,10 @@ class Memory:
     def __setitem__(self, place: Any, value: Any) -> None:
         current().interned[self._region(), "written"] = True
         value = as_expr(value, self.dtype).astype(computed_as(self.dtype))
+        if self.saturates:
+            most = LIMITS[self.dtype][1]
+            too_large = (abs(value) > most) & (abs(value) <= LIMITS[value.dtype][1])
+            value = select(too_large, select(value < 0, -most, most), value)
         _each_unmasked(Index.of(place), value, self._store)
 
     def _store(self, index: Index, value: Expr) -> None:

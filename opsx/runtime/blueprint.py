@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from opsx.core.device import Device
-from opsx.core.dtypes import UINT32
+from opsx.core.dtypes import FLOAT16, FLOAT32, UINT32
 from opsx.core.graph import Fixed, Value, numbers_in_order
 from opsx.kernels.driver import KernelDevice, KernelLimitError
 from opsx.kernels.lowering import Task
@@ -16,12 +16,16 @@ from opsx.runtime.placement import Placed, Placement
 from opsx.runtime.steps import CopyStep, KernelStep, OpaqueStep, Place, Step
 from opsx.runtime.tensor import Tensor
 
+_LEAST_HALVED = 1024
+"""Smaller tensors, such as biases and statistics, save too little to be worth their digits."""
+
 
 class Blueprint:
     """Steps, and the places of the inputs, constants and outputs that they use.
 
     Inputs arrive and outputs end on `home`, unless it cannot hold them. `overwrites` is the
     input that holds the old contents of the first output, in the same buffer, if there is one.
+    With `halves`, kernels keep large float32 weights and intermediate results as float16.
     """
 
     def __init__(
@@ -30,6 +34,8 @@ class Blueprint:
         inputs: Sequence[Value],
         home: Device,
         overwrites: Value | None = None,
+        *,
+        halves: bool = False,
     ) -> None:
         self.home, self.choices = home, placement.choices
         self._placement, self._overwrites = placement, overwrites
@@ -38,6 +44,7 @@ class Blueprint:
         live = _live(placement.placed, placement.outputs)
         readers = {x: placed.device for placed in reversed(placement.placed) for x in placed.inputs}
         self.inputs = [(x, self._rest(x, readers.get(x, home))) for x in inputs]
+        self._halves = halves
         self._fixed: dict[Value, Value] = {}
         for narrowing in itertools.count():
             try:
@@ -135,7 +142,8 @@ class Blueprint:
             for placed in group
             if (rule := placed.rule)
         ]
-        target = Target(capabilities, device.dialect, status[0], messages, overwrites)
+        halves = self._halved(tasks, outputs, device) if self._halves else {}
+        target = Target(capabilities, device.dialect, status[0], messages, overwrites, halves)
         for call in generate(tasks, outputs, target):
             reads = [self._bring(x, device) for x in call.reads]
             writes = [(x, device) for x in call.writes]
@@ -144,6 +152,24 @@ class Blueprint:
             )
         if messages:
             self.faults[status] = messages
+
+    def _halved(self, tasks: list[Task], outputs: list[Value], device: Device) -> dict[Value, Value]:
+        """Return the float16 stand-in of each tensor that only these tasks see."""
+        halves = {}
+        inner = {task.output for task in tasks}.difference(outputs)
+        for value in dict.fromkeys(x for task in tasks for x in task.inputs):
+            if value.dtype != FLOAT32 or value.size < _LEAST_HALVED:
+                continue
+            half = Value(value.shape, FLOAT16)
+            if value in inner:
+                halves[value] = half
+            elif (constant := self._placement.folder.constant(value)) and (
+                tensor := constant.half(value, device)
+            ) is not None:
+                halves[value], self.constants[half, device] = half, tensor
+                self._present[half] = [device]
+                self._kept.append(constant)
+        return halves
 
     def _fix(self, value: Value) -> Value:
         """Pass a constant of one element as a number, which needs no buffer."""

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from opsx.core import sizes
 from opsx.core.device import Device
+from opsx.core.dtypes import FLOAT16, LIMITS
 from opsx.core.errors import UnsupportedError
 from opsx.core.graph import Node, Value, nodes_between
 from opsx.core.implementation import Reference
@@ -64,6 +65,7 @@ class Constant:
     def __init__(self, source: Any) -> None:
         self._source = source  # Keeps an array's address from being reused.
         self._tensors: dict[Device, Tensor] = {}
+        self._halves: dict[Device, Tensor | None] = {}
 
     @classmethod
     def named(cls, key: Any, source: Any = None) -> "Constant":
@@ -75,6 +77,14 @@ class Constant:
             layout = Layout(array.shape, array.dtype, device)
             self._tensors[device] = upload(array, layout, share=True)
         return self._tensors[device]
+
+    def half(self, value: Value, device: Device) -> Tensor | None:
+        """Return it as float16, unless its magnitude is outside that dtype's normal range."""
+        if device not in self._halves:
+            array = evaluate(value)
+            fits = 2**-10 <= max(array.max(), -array.min()) <= LIMITS[FLOAT16][1]
+            self._halves[device] = upload(array, Layout(array.shape, FLOAT16, device)) if fits else None
+        return self._halves[device]
 
 
 _LIVING: weakref.WeakValueDictionary[Any, Constant] = weakref.WeakValueDictionary()

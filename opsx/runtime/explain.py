@@ -1,6 +1,16 @@
 """Saying where a call would run, and why."""
 
+from collections.abc import Mapping
 from typing import Any
+
+import numpy as np
+from opsx.core.dtypes import as_array
+from opsx.core.spec import TensorSpec
+from opsx.runtime import programs
+from opsx.runtime.arguments import STAND_IN_SIZE
+from opsx.runtime.executable import Executable
+from opsx.runtime.model import Model
+from opsx.runtime.report import report
 
 from opsx.core.device import Device
 from opsx.core.errors import UnsupportedError
@@ -12,11 +22,18 @@ from opsx.runtime.placement import Attempt, Placement
 from opsx.runtime.plan import call_of, output_specs
 
 
-def explain(op: Op[..., Any], /, *args: Any, **kwargs: Any) -> str:
-    """Describe every candidate for a call, the one that wins, and each refusal's reason.
+def explain(op: Op[..., Any] | Model, /, *args: Any, **kwargs: Any) -> str:
+    """Describe where a call would run, and why.
 
-    The arguments are as for `validate`. Nothing is compiled or run.
+    For an operator, the arguments are as for `validate`, and the answer lists every candidate,
+    the one that wins, and each refusal's reason. For a jit function it also lists the kernels,
+    what each fused, the copies and the peak memory. Nothing is compiled or run.
+
+    For a model, pass its feeds, a spec for each, or nothing to take the sizes in the file. A model
+    whose work depends on its data is run once, on zeros where there is only a spec.
     """
+    if isinstance(op, Model):
+        return _explain_model(op, *args, **kwargs)
     call = call_of(op, args, kwargs)
     call.fix_sizes()
     request = call.request()
@@ -37,7 +54,30 @@ def explain(op: Op[..., Any], /, *args: Any, **kwargs: Any) -> str:
             attempt = Placement(request.preference).attempt(op.name, traced.graph.nodes(), device)
         lines += _describe(attempt, chosen=device is winner)
     lines += [f"  {item.name}: unavailable: {item.reason}" for item in devices.unavailable()]
+    if winner and not call.op.runs_whole:
+        with programs.unbuilt():
+            lines.append(str(report(call.prepare().executable)))
     return "\n".join(lines)
+
+
+def _explain_model(model: Model, feeds: Mapping[str, Any] | None = None) -> str:
+    feeds = {name: _sample(item) for name, item in {**model.inputs, **(feeds or {})}.items()}
+    inputs = ", ".join(f"{name!r} {TensorSpec(np.shape(x), x.dtype)}" for name, x in feeds.items())
+    lines = [f"A model of {inputs} on {model.device} ({model.device.name}): {model.reason}."]
+    for part in model.parts(feeds):
+        if isinstance(part, Executable):
+            lines += [str(report(part))] if part.blueprint.steps else []
+        else:
+            lines.append(f"The host reads a tensor for {part.label}, which runs by itself.")
+    return "\n".join(lines)
+
+
+def _sample(item: Any) -> Any:
+    if not isinstance(item, TensorSpec):
+        return item if hasattr(item, "dtype") else as_array(item)
+    # A batch is the likeliest first dimension.
+    shape = (n if isinstance(n, int) else STAND_IN_SIZE if at else 1 for at, n in enumerate(item.shape))
+    return np.zeros(tuple(shape), item.dtype)
 
 
 def _why(call: Call, winner: Device, fell_back: bool) -> str:

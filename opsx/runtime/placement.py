@@ -1,7 +1,7 @@
 """Placement: the device and the implementation that run each node of a graph."""
 
 from collections import ChainMap
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -9,6 +9,7 @@ from opsx.core import sizes
 from opsx.core.device import Device
 from opsx.core.graph import Graph, Node, Value, nodes_between
 from opsx.core.implementation import Implementation
+from opsx.core.spec import Status
 from opsx.core.trace import active
 from opsx.kernels.lowering import Lowering, Rewrite, Rule
 from opsx.ops.views import _copy
@@ -56,8 +57,9 @@ class Choice:
 class Placement:
     """Places the nodes of one graph, in order. It must be used inside the graph's trace."""
 
-    def __init__(self, preference: devices.Preference) -> None:
-        self.preference = preference
+    def __init__(self, preference: devices.Preference, moved: Mapping[Node, Device] = {}) -> None:
+        self.preference, self._moved = preference, moved
+        self.device_of: dict[Node, Device] = {}
         self.folder = Folder()
         self.placed: list[Placed] = []
         self.choices: list[Choice] = []
@@ -69,7 +71,8 @@ class Placement:
         """Place each node by itself; or, for the one operator named `whole`, all together."""
         nodes = graph.nodes()
         for group in [nodes] if whole else [[node] for node in nodes]:
-            self._place(whole or group[0].op.name, group)
+            self._place(whole or group[0].op.name, group, None if whole else self._moved.get(group[0]))
+            self.device_of.update(dict.fromkeys(group, self.choices[-1].device))
         owned = {output for placed in self.placed for output in placed.node.outputs}
         for output in map(self._resolve, graph.outputs):
             # A result never aliases an input, a constant or another result.
@@ -125,8 +128,7 @@ class Placement:
 
         reasons = []
         for implementation in devices.registry().implementations(node.op, attempt.device):
-            signature = node.signature(pinned=not isinstance(implementation, Lowering))
-            status = implementation.validate(signature, attempt.device)
+            status = _validate(implementation, node, attempt.device)
             if status:
                 return self._accept(node, inputs, implementation, attempt)
             reasons.append(str(status.reason))
@@ -159,6 +161,56 @@ class Placement:
     def _rename(self, node: Node, results: tuple[Value, ...], attempt: Attempt) -> None:
         for output, result in zip(node.outputs, results, strict=True):
             attempt.renamed[output] = attempt.renamed.get(result, result)
+
+
+def _validate(implementation: Implementation, node: Node, device: Device) -> Status:
+    signature = node.signature(pinned=not isinstance(implementation, Lowering))
+    return implementation.validate(signature, device)
+
+
+def is_claimed(preference: devices.Preference, node: Node) -> bool:
+    """Tell whether an outside plugin would take the node, on a device that it may go to first."""
+    return any(
+        _validate(implementation, node, device)
+        for device in preference.devices or devices.devices()[:1]
+        if isinstance(device, Device)
+        for implementation in devices.registry().overrides(node.op, device)
+    )
+
+
+def place(graph: Graph, preference: devices.Preference, whole: str | None) -> Placement:
+    """Place a graph, with no copies to and fro for the work between two parts that moved."""
+    placement = Placement(preference)
+    placement.place_graph(graph, whole)
+    if moved := _stranded(graph, placement):
+        placement = Placement(preference, moved)
+        placement.place_graph(graph, whole)
+    return placement
+
+
+def _stranded(graph: Graph, placement: Placement) -> dict[Node, Device]:
+    """Find the elementwise nodes whose inputs and readers are all on one other device.
+
+    Heavier work stays where it was asked for, since there it repays the copies.
+    """
+    device_of = placement.device_of
+    if len(set(device_of.values())) < 2:
+        return {}
+    heavy = {p.origin for p in placement.placed if p.rule and p.rule.is_heavy}
+    moved: dict[Node, Device] = {}
+    readers: dict[Node | None, list[Node | None]] = {x.node: [None] for x in graph.outputs}
+    for node, device in device_of.items():
+        sources = [x.node for x in node.inputs if not (x.known or x.on_host)]
+        places = {source and moved.get(source, device_of[source]) for source in sources}
+        for source in sources:
+            readers.setdefault(source, []).append(node)
+        other = places.pop() if len(places) == 1 else None
+        if other not in (None, device) and other and node.op.name not in heavy:
+            moved[node] = other
+    for node in reversed(list(moved)):
+        if any((r and moved.get(r, device_of[r])) is not moved[node] for r in readers.get(node, ())):
+            del moved[node]
+    return moved
 
 
 def _identity(node: Node, inputs: tuple[Value, ...]) -> Any:

@@ -1,5 +1,6 @@
 """The one planner behind operator calls, plans and models: trace, place, generate, bind."""
 
+import functools
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +16,7 @@ from opsx.runtime.blueprint import Blueprint
 from opsx.runtime.cache import Cache
 from opsx.runtime.constants import evaluate
 from opsx.runtime.executable import Executable
-from opsx.runtime.placement import Placement
+from opsx.runtime.placement import Placement, is_claimed, place
 
 
 @dataclass(frozen=True)
@@ -67,6 +68,8 @@ class Request:
     """Where the feeds are and the results go, if that is settled."""
     whole: str | None = None
     """The name of the one operator that it is, if all of it must run on one device."""
+    halves: bool = False
+    """Whether float32 weights and intermediate results are stored as float16."""
 
     def trace(self, *, guess_sizes: bool = False) -> tuple[Trace, Traced]:
         trace = Trace(evaluate, guesses_sizes=guess_sizes)
@@ -74,10 +77,12 @@ class Request:
             return trace, self.body(trace, [feed.value(trace.sizes) for feed in self.feeds])
 
     def place(self, trace: Trace, traced: Traced) -> Placement:
-        placement = Placement(self.preference)
         with tracing(trace):
-            placement.place_graph(traced.graph, self.whole)
-        return placement
+            if not self.whole:
+                from opsx.runtime.passes import optimise
+
+                optimise(traced.graph, functools.partial(is_claimed, self.preference))
+            return place(traced.graph, self.preference, self.whole)
 
 
 class Planner:
@@ -101,7 +106,7 @@ class Planner:
         for choice in placement.choices:
             devices.warn_of_fallback(choice.device, choice.refusals)
         home = request.home or _first_device(placement)
-        blueprint = Blueprint(placement, traced.graph.inputs, home, traced.overwrites)
+        blueprint = Blueprint(placement, traced.graph.inputs, home, traced.overwrites, halves=request.halves)
         self._variants.put(key, [(trace.sizes, blueprint, traced.note), *variants[:31]])
         values = trace.sizes.evaluate(sizes)
         assert values is not None

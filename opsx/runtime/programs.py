@@ -50,16 +50,23 @@ def build(programs: Iterable[Program]) -> None:
 
 
 @contextmanager
+def unbuilt() -> Iterator[list[Program]]:
+    """Compile nothing for the plans that are made inside, until each is first run."""
+    token = _DEFERRED.set(deferred := [])
+    try:
+        yield deferred
+    finally:
+        _DEFERRED.reset(token)
+
+
+@contextmanager
 def build_together() -> Iterator[None]:
     """Compile all the plans that are configured inside as one program, on leaving.
 
     A driver's cost per program can be ten times its cost per kernel.
     """
-    token = _DEFERRED.set(deferred := [])
-    try:
+    with unbuilt() as deferred:
         yield
-    finally:
-        _DEFERRED.reset(token)
     # A plan whose kernel is over a limit is written again, with smaller groups, at its first call.
     with suppress(KernelLimitError):
         build(deferred)

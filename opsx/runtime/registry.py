@@ -152,6 +152,11 @@ class Registry:
         """Return the candidates for `op` on `device`, highest priority first."""
         return [found for found in self._implementations.get(op, ()) if found.serves(device)]
 
+    def overrides(self, op: Op[..., Any], device: Device) -> list[Implementation]:
+        """Return the candidates for `op` on `device` that come from outside plugins."""
+        outside = (p for name, p in self._loaded.items() if name not in _BUILT_IN)
+        return [x for p in outside for x in p.implementations if x.op is op and x.serves(device)]
+
     def devices(self) -> list[Device]:
         self._open(self._unopened)
         return sorted(self._devices.values(), key=_rank)

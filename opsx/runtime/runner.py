@@ -1,6 +1,7 @@
 """Running a recipe: as few compiled segments as its host reads allow."""
 
 from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass
 from typing import Any
 
@@ -32,15 +33,29 @@ class Cut:
     """Arrays that the trace worked out itself; shape arithmetic may hold sizes."""
 
 
+@dataclass(frozen=True)
+class Settings:
+    """How a model was loaded."""
+
+    preference: devices.Preference
+    home: Device
+    halves: bool = False
+
+
+VISITED: ContextVar[list[Executable | Step] | None] = ContextVar("opsx_visited", default=None)
+"""Collects the segments of a run, and the steps that run by themselves between them."""
+
+
 class Runner:
     """A recipe as a function from its inputs to its outputs. Inside a trace, it is inlined."""
 
-    def __init__(self, recipe: Recipe, preference: devices.Preference, home: Device) -> None:
-        self.recipe, self.preference, self.home = recipe, preference, home
+    def __init__(self, recipe: Recipe, settings: Settings) -> None:
+        self.recipe, self.settings = recipe, settings
+        self.preference, self.home = settings.preference, settings.home
         self._output_names = [name for name, _ in recipe.outputs]
         self._expansions: Cache[int, Runner] = Cache(1024)
         self._subgraphs = {
-            id(step): [Runner(graph, preference, home) for graph in step.subgraphs]
+            id(step): [Runner(graph, settings) for graph in step.subgraphs]
             for step in recipe.steps
         }
         # Steps that see only constants are traced again wherever their results are needed.
@@ -64,7 +79,7 @@ class Runner:
     def _expand(self, recipe: Recipe) -> "Runner":
         # The runner keeps the recipe, and so its id, alive.
         known = self._expansions.get(id(recipe))
-        return known or self._expansions.put(id(recipe), Runner(recipe, self.preference, self.home))
+        return known or self._expansions.put(id(recipe), Runner(recipe, self.settings))
 
     def __call__(self, inputs: Sequence[Any]) -> list[Any]:
         values = dict(zip(self.recipe.inputs, inputs, strict=True))
@@ -78,6 +93,8 @@ class Runner:
             values = self._alive(values, start)
             executable, cut = self.segment(start, values)
             feeds = [item for item in values.values() if not is_shape_data(item)]
+            if (visited := VISITED.get()) is not None:
+                visited += [executable, *self.steps[cut.stop : cut.stop + 1]]
             if cut.computed:
                 values.update(zip(cut.computed, executable.run(feeds), strict=True))
             for name, array in cut.on_host.items():
@@ -87,8 +104,11 @@ class Runner:
             self._run_alone(self.steps[cut.stop], values)
             start = cut.stop + 1
 
-    def precompile(self, inputs: Sequence[Any]) -> None:
-        self.segment(0, self._alive(dict(zip(self.recipe.inputs, inputs, strict=True)), 0))
+    def precompile(self, inputs: Sequence[Any]) -> Executable | None:
+        """Compile the first segment, and return it if it is the only one."""
+        values = self._alive(dict(zip(self.recipe.inputs, inputs, strict=True)), 0)
+        executable, cut = self.segment(0, values)
+        return executable if cut.stop == len(self.steps) else None
 
     def _alive(self, values: Mapping[str, Any], at: int) -> dict[str, Any]:
         return {
@@ -129,7 +149,8 @@ class Runner:
 
         feeds = [self._feed(start, name, values[name]) for name in fed]
         key = start, tuple(fed), tuple((name, *_key(item)) for name, item in shapes.items())
-        return self._planner.compile(key, Request(body, feeds, self.preference, self.home))
+        request = Request(body, feeds, self.preference, self.home, halves=self.settings.halves)
+        return self._planner.compile(key, request)
 
     def _feed(self, start: int, name: str, item: Any) -> Feed:
         """Let the sizes vary that the file says may; where it is silent, those seen to."""

@@ -49,7 +49,7 @@ def join(signature: Signature, capabilities: Capabilities) -> Map | Rewrite:
                 result.value = guarded(own.within(size), read, result.value)
         return result.value
 
-    return Map(compute) if count <= most else Rewrite(tree)
+    return Map(compute, joins=axis) if count <= most else Rewrite(tree)
 
 
 def _stays_in_one_part(index: Index, size: int) -> bool:
