@@ -2,9 +2,11 @@
 
 import os
 from pathlib import Path
+from typing import Literal
 
 from opsx.core.device import Device
 from opsx.core.errors import DTypeError, ModelError
+from opsx.ops.checks import require_choice
 from opsx.runtime import devices
 from opsx.runtime.model import Model
 
@@ -14,11 +16,16 @@ def load(
     *,
     device: str | Device | None = None,
     fallback: bool | None = None,
+    precision: Literal["float32", "float16"] = "float32",
 ) -> Model:
     """Load an ONNX model from a path or from bytes.
 
     `device` and `fallback` default to those of `prefer`.
+
+    With `precision="float16"`, kernels keep float32 weights and intermediate results in half the
+    memory. Arithmetic, inputs and outputs stay float32, and `ref` is unaffected.
     """
+    require_choice("precision", precision, ("float32", "float16"))
     preference = devices.preference()
     if device is not None:
         preference = preference.led_by(devices.registry().find(device))
@@ -39,4 +46,4 @@ def load(
 
     from opsx.frontends import onnx
 
-    return Model(onnx.read(content, folder), preference)
+    return Model(onnx.read(content, folder), preference, halves=precision == "float16")

@@ -12,7 +12,7 @@ from opsx.kernels.control import branch, group_number
 from opsx.kernels.dialect import Dialect
 from opsx.kernels.driver import Kernel
 from opsx.kernels.expr import Expr, as_expr, computed_as, constant, parameter
-from opsx.kernels.index import Coordinates, Index, ravel, reshape, unravel
+from opsx.kernels.index import Coordinates, Index, reshape, unravel
 from opsx.kernels.ir import Builder, building, current
 from opsx.kernels.layout import Layouts
 from opsx.kernels.lowering import Task

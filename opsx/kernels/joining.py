@@ -9,7 +9,9 @@ from opsx.kernels.lowering import Task
 from opsx.kernels.rules import Map, Schedule
 
 
-def join_in_place(tasks: Sequence[Task], outputs: Collection[Value], layouts: Layouts) -> list[Task]:
+def join_in_place(
+    tasks: Sequence[Task], outputs: Collection[Value], layouts: Layouts
+) -> list[Task]:
     """Return the tasks less the joins whose parts would each end a kernel anyway."""
     uses = Counter(value for task in tasks for value in task.inputs)
     ends_kernel: set[Value] = set()

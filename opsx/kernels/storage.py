@@ -136,7 +136,9 @@ def _each_unmasked(index: Index, value: Expr, store: Callable[[Index, Expr], Non
 class Memory:
     """A buffer of `count` elements of any dtype, read and written by flat index."""
 
-    def __init__(self, source: Any, dtype: DType, count: int, name: str, *, saturates: bool = False) -> None:
+    def __init__(
+        self, source: Any, dtype: DType, count: int, name: str, *, saturates: bool = False
+    ) -> None:
         self.source, self.dtype, self.count, self.name = source, dtype, count, name
         self.saturates = saturates
         """Whether a finite float too large for `dtype` is stored as the largest, not infinity."""

@@ -99,10 +99,12 @@ def _attend(
     *,
     causal: bool,
     capped: bool,
+    blind: float = 0.0,
 ) -> Array:
     """Compute `attention` from checked arguments whose heads broadcast.
 
     A signature lists only the inputs that were given, so `capped` tells whether `softcap` was.
+    A query that sees no key gives `blind`.
     """
     scores = query @ transpose(key, (*range(key.ndim - 2), -1, -2)) * scale
     if capped:
@@ -115,4 +117,4 @@ def _attend(
     peak = reductions.max(scores, -1, keepdims=True)
     powers = exp(scores - where(peak == -math.inf, 0, peak))
     total = reductions.sum(powers, -1, keepdims=True)
-    return (powers * where(total == 0, 0, 1 / total)) @ value
+    return (powers * where(total == 0, blind, 1 / total)) @ value

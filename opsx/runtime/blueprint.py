@@ -153,7 +153,9 @@ class Blueprint:
         if messages:
             self.faults[status] = messages
 
-    def _halved(self, tasks: list[Task], outputs: list[Value], device: Device) -> dict[Value, Value]:
+    def _halved(
+        self, tasks: list[Task], outputs: list[Value], device: Device
+    ) -> dict[Value, Value]:
         """Return the float16 stand-in of each tensor that only these tasks see."""
         halves = {}
         inner = {task.output for task in tasks}.difference(outputs)

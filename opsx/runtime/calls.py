@@ -147,9 +147,7 @@ class Call:
             results[0] = _paste(out, _region(results[0], starts, shape), starts)
         overwrites = self.window is not None or trace.reads_out
         graph = Graph([*inputs, *extra[:overwrites]], results)
-        return Traced(
-            graph, Note(structure, overwrites), out if overwrites else None
-        )
+        return Traced(graph, Note(structure, overwrites), out if overwrites else None)
 
     def prepare(self) -> "Prepared":
         shapes = map_inputs(self.op, self.arguments, lambda _: ...)

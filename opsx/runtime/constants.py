@@ -83,7 +83,9 @@ class Constant:
         if device not in self._halves:
             array = evaluate(value)
             fits = 2**-10 <= max(array.max(), -array.min()) <= LIMITS[FLOAT16][1]
-            self._halves[device] = upload(array, Layout(array.shape, FLOAT16, device)) if fits else None
+            self._halves[device] = (
+                upload(array, Layout(array.shape, FLOAT16, device)) if fits else None
+            )
         return self._halves[device]
 
 

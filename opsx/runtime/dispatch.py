@@ -18,7 +18,6 @@ from opsx.runtime.devices import PREFERENCE
 from opsx.runtime.tensor import Tensor, asarray
 
 
-
 class Dispatcher:
     """Runs the calls of one operator, and remembers what each kind of call came to."""
 

@@ -4,22 +4,21 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from opsx.core.dtypes import as_array
-from opsx.core.spec import TensorSpec
-from opsx.runtime import programs
-from opsx.runtime.arguments import STAND_IN_SIZE
-from opsx.runtime.executable import Executable
-from opsx.runtime.model import Model
-from opsx.runtime.report import report
 
 from opsx.core.device import Device
+from opsx.core.dtypes import as_array
 from opsx.core.errors import UnsupportedError
 from opsx.core.op import Op
+from opsx.core.spec import TensorSpec
 from opsx.core.trace import tracing
-from opsx.runtime import devices
+from opsx.runtime import devices, programs
+from opsx.runtime.arguments import STAND_IN_SIZE
 from opsx.runtime.calls import Call
+from opsx.runtime.executable import Executable
+from opsx.runtime.model import Model
 from opsx.runtime.placement import Attempt, Placement
 from opsx.runtime.plan import call_of, output_specs
+from opsx.runtime.report import report
 
 
 def explain(op: Op[..., Any] | Model, /, *args: Any, **kwargs: Any) -> str:
@@ -76,7 +75,9 @@ def _sample(item: Any) -> Any:
     if not isinstance(item, TensorSpec):
         return item if hasattr(item, "dtype") else as_array(item)
     # A batch is the likeliest first dimension.
-    shape = (n if isinstance(n, int) else STAND_IN_SIZE if at else 1 for at, n in enumerate(item.shape))
+    shape = (
+        n if isinstance(n, int) else STAND_IN_SIZE if at else 1 for at, n in enumerate(item.shape)
+    )
     return np.zeros(tuple(shape), item.dtype)
 
 

@@ -98,7 +98,11 @@ class Jit(Op[P, R]):
             raise DTypeError(
                 f"{self.name}: an argument is no array or number, so it must be hashable ({error})."
             ) from None
-        return variant or self._variants.put(key, _Variant(self, structures)), tuple(inputs), options
+        return (
+            variant or self._variants.put(key, _Variant(self, structures)),
+            tuple(inputs),
+            options,
+        )
 
     def _leaf_test(self, name: str, item: Any) -> Callable[[Any], bool]:
         if name in self.static:

@@ -9,10 +9,11 @@ import numpy as np
 from opsx.core.device import Device
 from opsx.core.dtypes import as_array, default_dtype, fit
 from opsx.core.errors import ArgumentError, DTypeError, UnsupportedError
-from opsx.core.recipe import Recipe, dtype_of
+from opsx.core.recipe import Recipe, Step, dtype_of
 from opsx.core.spec import TensorSpec
-from opsx.runtime import devices
-from opsx.runtime.runner import Runner
+from opsx.runtime import devices, programs
+from opsx.runtime.executable import Executable
+from opsx.runtime.runner import VISITED, Runner, Settings
 from opsx.runtime.tensor import Tensor, asarray
 
 
@@ -22,7 +23,9 @@ class Model:
     It compiles at the first run. Other input sizes reuse the weights and, as a rule, the kernels.
     """
 
-    def __init__(self, recipe: Recipe, preference: devices.Preference) -> None:
+    def __init__(
+        self, recipe: Recipe, preference: devices.Preference, *, halves: bool = False
+    ) -> None:
         def refusal(device: Device) -> str | None:
             # With fallback, the operators that need such a dtype move, and the rest stay.
             specs = (
@@ -36,12 +39,15 @@ class Model:
         device, refusals = devices.choose("this model", preference, refusal)
         devices.warn_of_fallback(device, refusals)
         self.device: Device = device
+        asked = "it was asked for" if preference.devices else "it is the best device"
+        self.reason = f"a fallback, since {' '.join(refusals)}" if refusals else asked
+        """Why it is on that device."""
         self.inputs: Mapping[str, Any] = MappingProxyType(dict(recipe.inputs))
         """The spec of each input, in the file's order."""
         self.outputs: Mapping[str, Any] = MappingProxyType(dict(recipe.outputs))
         """The spec of each output, in the file's order."""
         self.metadata = recipe.metadata
-        self._runner = Runner(recipe, preference, device)
+        self._runner = Runner(recipe, Settings(preference, device, halves))
 
     def __repr__(self) -> str:
         return f"<opsx model on {self.device}: {list(self.inputs)} -> {list(self.outputs)}>"
@@ -56,6 +62,20 @@ class Model:
     def precompile(self, feeds: Mapping[str, Any]) -> None:
         """Compile for feeds like these, as far as the model runs without reading a tensor."""
         self._runner.precompile(self._in_order(feeds))
+
+    def parts(self, feeds: Mapping[str, Any]) -> list[Executable | Step]:
+        """Return the compiled segments for such feeds, and the steps that run between them."""
+        inputs = self._in_order(feeds)
+        with programs.unbuilt():
+            whole = self._runner.precompile(inputs)
+        if whole is not None:
+            return [whole]
+        token = VISITED.set(visited := [])
+        try:
+            self._runner(inputs)
+        finally:
+            VISITED.reset(token)
+        return list({id(part): part for part in visited}.values())
 
     def _in_order(self, feeds: Mapping[str, Any]) -> list[Any]:
         if not isinstance(feeds, Mapping):

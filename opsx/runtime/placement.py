@@ -71,7 +71,9 @@ class Placement:
         """Place each node by itself; or, for the one operator named `whole`, all together."""
         nodes = graph.nodes()
         for group in [nodes] if whole else [[node] for node in nodes]:
-            self._place(whole or group[0].op.name, group, None if whole else self._moved.get(group[0]))
+            self._place(
+                whole or group[0].op.name, group, None if whole else self._moved.get(group[0])
+            )
             self.device_of.update(dict.fromkeys(group, self.choices[-1].device))
         owned = {output for placed in self.placed for output in placed.node.outputs}
         for output in map(self._resolve, graph.outputs):
@@ -208,7 +210,9 @@ def _stranded(graph: Graph, placement: Placement) -> dict[Node, Device]:
         if other not in (None, device) and other and node.op.name not in heavy:
             moved[node] = other
     for node in reversed(list(moved)):
-        if any((r and moved.get(r, device_of[r])) is not moved[node] for r in readers.get(node, ())):
+        if any(
+            (r and moved.get(r, device_of[r])) is not moved[node] for r in readers.get(node, ())
+        ):
             del moved[node]
     return moved
 

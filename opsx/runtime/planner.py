@@ -106,7 +106,9 @@ class Planner:
         for choice in placement.choices:
             devices.warn_of_fallback(choice.device, choice.refusals)
         home = request.home or _first_device(placement)
-        blueprint = Blueprint(placement, traced.graph.inputs, home, traced.overwrites, halves=request.halves)
+        blueprint = Blueprint(
+            placement, traced.graph.inputs, home, traced.overwrites, halves=request.halves
+        )
         self._variants.put(key, [(trace.sizes, blueprint, traced.note), *variants[:31]])
         values = trace.sizes.evaluate(sizes)
         assert values is not None

@@ -55,8 +55,7 @@ class Runner:
         self._output_names = [name for name, _ in recipe.outputs]
         self._expansions: Cache[int, Runner] = Cache(1024)
         self._subgraphs = {
-            id(step): [Runner(graph, settings) for graph in step.subgraphs]
-            for step in recipe.steps
+            id(step): [Runner(graph, settings) for graph in step.subgraphs] for step in recipe.steps
         }
         # Steps that see only constants are traced again wherever their results are needed.
         self._constant_steps: dict[str, Step] = {}

@@ -36,7 +36,9 @@ def _recognise(editor: Editor, node: Node) -> None:
         if min(query.ndim, turned.ndim, value.ndim) >= 2:
             key = transpose(turned, (*range(turned.ndim - 2), -1, -2))
             factor = convert(active().capture(scale * first * second), FLOAT32)
-            result = _attend(query, key, value, factor, mask, causal=False, blind=math.nan)
+            result = _attend(
+                query, key, value, factor, mask, causal=False, capped=False, blind=math.nan
+            )
             return editor.replace(node.outputs[0], result)
 
 

@@ -91,7 +91,11 @@ def merge_siblings(editor: Editor) -> None:
     """Make one wide product of those that share their input, as queries, keys and values do."""
     families: dict[tuple[int, bool], list[Layer]] = {}
     for node in editor.nodes:
-        if node.op in (linear, matmul) and (layer := _as_layer(node)) and not varies(layer.x.shape[-1]):
+        if (
+            node.op in (linear, matmul)
+            and (layer := _as_layer(node))
+            and not varies(layer.x.shape[-1])
+        ):
             families.setdefault((id(layer.x), layer.bias is None), []).append(layer)
     for (_, unbiased), layers in families.items():
         if len(layers) < 2:

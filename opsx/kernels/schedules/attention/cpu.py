@@ -86,7 +86,7 @@ class VectorAttention(Schedule):
                     added.value += power
                 total.value = multiply_add(total.value, factor, added.value)
                 self._add_values(job, head, start, count, scores, sums, factor)
-            self._store(job, head, first, sums, normaliser(total.value))
+            self._store(job, head, first, sums, normaliser(total.value, self.problem))
 
     def _products(self, job: Job, head: Coordinates, queries: _Vectors, first: Index) -> list[Expr]:
         keys = [clamped(first + at, self.problem.keys) for at in range(self.block)]

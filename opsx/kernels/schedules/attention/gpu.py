@@ -180,7 +180,7 @@ class TiledAttention(Schedule):
             for row, parts, own_sums in zip(
                 rows, shared([total.value for total in totals]), sums, strict=True
             ):
-                by = normaliser(sum(parts[1:], parts[0]))
+                by = normaliser(sum(parts[1:], parts[0]), self.problem)
                 for at, total in enumerate(own_sums):
                     columns = (member + at * self.team) * 4 + lane(4)
                     with (

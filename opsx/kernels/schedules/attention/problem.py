@@ -26,15 +26,17 @@ class Problem:
     causal: bool
     capped: bool
     has_mask: bool
+    blind: float
+    """The result of a query that sees no key."""
 
     @staticmethod
     def of(signature: Signature) -> "Problem":
         *batch, queries, width = signature.outputs[0].shape
         keys, depth = signature.inputs[1].shape[-2:]
         causal, capped = signature.attributes["causal"], signature.attributes["capped"]
-        has_mask = len(signature.inputs) > 4 + capped
+        has_mask, blind = len(signature.inputs) > 4 + capped, signature.attributes["blind"]
         return Problem(
-            tuple(batch), queries, keys, int(depth), int(width), causal, capped, has_mask
+            tuple(batch), queries, keys, int(depth), int(width), causal, capped, has_mask, blind
         )
 
     def visible_keys(self, queries_end: Index) -> Expr:
@@ -72,6 +74,5 @@ def rebase(old_peak: Expr, peak: Expr) -> tuple[Expr, Expr]:
     return base, exp(old_peak - base)
 
 
-def normaliser(total: Expr) -> Expr:
-    """A query that sees no key gives zeros."""
-    return select(total == 0, 0.0, 1 / total)
+def normaliser(total: Expr, problem: Problem) -> Expr:
+    return select(total == 0, problem.blind, 1 / total)
