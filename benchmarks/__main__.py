@@ -1,6 +1,7 @@
 """The command line of the benchmarks."""
 
 import json
+import os
 import random
 import re
 import sys
@@ -51,6 +52,9 @@ def main(
     print(
         f"{chosen}: {chosen.name}; PyTorch on {torch_place(chosen)}; seed {scale.seed}", flush=True
     )
+
+    if hasattr(os, "getloadavg") and (load := os.getloadavg()[0]) > THREADS / 2:
+        print(f"The load is {load:.1f} on {THREADS} cores. Other work will distort these times.")
 
     warnings.filterwarnings("ignore", ".*quantize_per_tensor")  # Deprecated, but PyTorch's best.
     bench, measurements = Bench(chosen, names, budget or (0.02 if gpu else 0.1)), []

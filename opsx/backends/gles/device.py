@@ -137,7 +137,7 @@ class GLESDevice(KernelDevice):
         self, program: Any, kernel: Kernel, groups: int, arguments: Sequence[bytes | int]
     ) -> Launch:
         given = list(zip(kernel.parameters, arguments, strict=True))
-        buffers = list(enumerate(item for p, item in given if p.kind == "buffer"))
+        buffers = list(enumerate(int(item) for p, item in given if p.kind == "buffer"))
         numbers = [item for p, item in given if p.kind == "number"]
         changing = [(at, item) for at, item in enumerate(numbers) if isinstance(item, int)]
         parts: list[Any] = [*numbers, bytes(16)]
@@ -154,7 +154,7 @@ class GLESDevice(KernelDevice):
                     parts[at] = table[slot]
                 uniform.write(join(parts)[:nbytes])
             for binding, place in buffers:
-                table[place].mglo.bind_to_storage_buffer(binding, 0, -1)  # type: ignore[call-overload]
+                table[place].mglo.bind_to_storage_buffer(binding, 0, -1)
             # After a failed bind, the shader would write into the buffer that was bound before.
             if (error := gl.error) == _NO_ERROR:
                 program.mglo.run(groups, 1, 1)
