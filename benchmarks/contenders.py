@@ -11,8 +11,7 @@ import torch
 
 import opsx
 from benchmarks.case import Input, Node, Setup
-
-THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+from benchmarks.model_runners import THREADS
 
 
 @dataclass(frozen=True)

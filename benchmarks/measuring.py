@@ -1,7 +1,6 @@
 """Running one case for opsx and its peers."""
 
 import functools
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -11,7 +10,7 @@ from benchmarks.case import Case, Input
 from benchmarks.checking import Judge
 from benchmarks.contenders import CONTENDERS
 from benchmarks.limits import Limits
-from benchmarks.timing import seconds_per_call
+from benchmarks.timing import seconds_per_call, settle
 
 
 @dataclass
@@ -60,22 +59,14 @@ class Bench:
         if fault := judge.fault(result, peer=name != "opsx"):
             measurement.faults[name] = fault
             return
-        self._settle()
+        if self._device.kind == "cpu":
+            settle()
         measurement.seconds[name] = seconds_per_call(call, contender.wait, self._budget)
         if name == "opsx" and case.size == "tiny":
             measurement.limit = self._limits.launch
         elif name == "opsx":
             inputs = sum(spec.array(at).nbytes for at, spec in enumerate(case.inputs))
             measurement.limit = self._limits.seconds(inputs + result.nbytes, case.flops)
-
-    def _settle(self) -> None:
-        """Let the last library's threads stop spinning, or they slow the next one down."""
-        if self._device.kind == "cpu":
-            for _ in range(40):
-                used = time.process_time()
-                time.sleep(0.005)
-                if time.process_time() - used < 0.001:
-                    break
 
     def _inputs(self, name: str, case: Case) -> list[Any]:
         return [self._upload(name, spec, at) for at, spec in enumerate(case.inputs)]

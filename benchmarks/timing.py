@@ -36,3 +36,12 @@ def seconds_per_call(
     finally:
         gc.enable()
     return statistics.median(samples)
+
+
+def settle() -> None:
+    """Let the last library's threads stop spinning, or they slow the next one down."""
+    for _ in range(40):
+        used = time.process_time()
+        time.sleep(0.005)
+        if time.process_time() - used < 0.001:
+            break

@@ -59,6 +59,7 @@ from opsx.runtime.explain import explain as explain
 from opsx.runtime.jit import jit as jit
 from opsx.runtime.model import Model as Model
 from opsx.runtime.plan import Plan as Plan, configure as configure, validate as validate
+from opsx.runtime.profiling import Profile as Profile, profile as profile
 from opsx.runtime.tensor import Tensor as Tensor, asarray as asarray
 
 __version__ = "0.1.0"

@@ -1,7 +1,9 @@
 """What a backend provides: devices, their capabilities, and their memory."""
 
 import threading
+import time
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
@@ -107,6 +109,14 @@ class Device(ABC):
     @abstractmethod
     def synchronize(self) -> None:
         """Wait for the queued work."""
+
+    def time(self, work: Callable[[], Any]) -> float:
+        """Return the seconds from an idle device until it has finished what `work` enqueues."""
+        self.synchronize()
+        start = time.perf_counter()
+        work()
+        self.synchronize()
+        return time.perf_counter() - start
 
     def share(self, array: NDArray[Any], *, writable: bool) -> Buffer | None:
         """Return a buffer that is the memory of a flat uint8 array, if the device can use it.

@@ -11,7 +11,7 @@ from opsx.core.errors import DeviceError
 if TYPE_CHECKING:
     from opsx.kernels.dialect import Dialect
 
-Launch: TypeAlias = Callable[[list[Any]], None]
+Launch: TypeAlias = Callable[[list[Any]], Any]
 """Enqueues a kernel, taking its arguments from a run's table. It is called under the lock."""
 
 
@@ -66,3 +66,7 @@ class KernelDevice(Device):
         in the table at which each launch finds its buffer or the bytes of its number. A launch
         sees all that earlier ones wrote.
         """
+
+    def time_launch(self, launch: Callable[[], Any]) -> float:
+        """Return the seconds that one launch takes, by the device's own clock if it has one."""
+        return self.time(launch)

@@ -23,6 +23,8 @@ def generate(tasks: Sequence[Task], outputs: Collection[Value], target: Target) 
             emit_folds(job)
         elif group.anchor and isinstance(group.anchor.rule, Schedule):
             group.anchor.rule.emit(job)
+            for call in job.calls[:1]:
+                call.operations = group.anchor.rule.operations(job)
         else:
             emit_map(job)
         calls += job.calls

@@ -50,6 +50,8 @@ class Call:
     writes: Sequence[Value]
     fused: Sequence[str]
     """The operators that it does work for."""
+    operations: int = 0
+    """Its multiplications and additions, if they are what limits it."""
     pointwise: bool = False
     """Whether the output may be one of the inputs."""
 

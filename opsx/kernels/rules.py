@@ -69,6 +69,10 @@ class Schedule(Rule):
         """Return the best order for the output in memory, given those of the inputs."""
         return tuple(range(rank))
 
+    def operations(self, job: "Job") -> int:
+        """Return its multiplications and additions for a profile, or 0 if memory limits it."""
+        return 0
+
     def emit(self, job: "Job") -> None:
         raise NotImplementedError
 

@@ -11,6 +11,8 @@ from opsx.core.graph import Value
 from opsx.runtime.blueprint import Blueprint
 from opsx.runtime.memory import Bin
 from opsx.runtime.numbers import Formula, Numbers, packer
+from opsx.runtime.profiling import PROFILE
+from opsx.runtime.report import timed
 from opsx.runtime.scratch import share_buffers
 from opsx.runtime.steps import Action, CopyStep, KernelStep, Place
 from opsx.runtime.tensor import Fault, Layout, Tensor, empty, merge_faults, upload
@@ -44,6 +46,7 @@ class Executable:
         self.scratch = self._add_scratch()
         self._rest = self._table[len(self.inputs) :]
         self._actions: list[Action] | None = None
+        self._timed: list[Action] = []
         devices = {step.device for step in blueprint.steps} | {
             device for step in blueprint.steps for _, device in step.reads
         }
@@ -117,6 +120,12 @@ class Executable:
             self._actions = actions
         return self._actions
 
+    def _profiled(self) -> list[Action]:
+        """Return actions that run the steps one at a time, and record each."""
+        if not self._timed:
+            self._timed = [timed(step, self, step.bind(self)) for step in self.blueprint.steps]
+        return self._timed
+
     @property
     def source(self) -> str:
         """The source of its kernels, in the order of their first launch."""
@@ -160,6 +169,8 @@ class Executable:
                 table[slot] = bin.take()
             actions = self._actions or self.ready()
             with self._lock:
+                if PROFILE.get() is not None:
+                    actions = self._profiled()
                 for action in actions:
                     action(table)
         finally:
@@ -193,7 +204,7 @@ class Executable:
             table[slot] = buffer = bin.take()
             result = Tensor(layout, buffer, bin)
             with lock:
-                for action in actions:
+                for action in actions if PROFILE.get() is None else self._profiled():
                     action(table)
             return result
 

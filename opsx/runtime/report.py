@@ -1,11 +1,17 @@
 """Describing a compiled graph: its launches, copies, fallbacks and memory."""
 
+import functools
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
 
 from opsx.core.spec import TensorSpec
-from opsx.runtime.executable import Executable
-from opsx.runtime.steps import KernelStep, OpaqueStep, Step
+from opsx.runtime.profiling import PROFILE, Record
+from opsx.runtime.steps import Action, CopyStep, KernelStep, OpaqueStep, Step, Table
+
+if TYPE_CHECKING:
+    from opsx.runtime.executable import Executable
 
 
 @dataclass(frozen=True)
@@ -57,8 +63,8 @@ def _bytes(count: int) -> str:
     return f"{count / 2**20:.1f} MiB" if count >= 2**20 else f"{count / 2**10:.1f} KiB"
 
 
-def describe_step(step: Step, executable: Executable) -> Work:
-    layouts = [executable.layout(place) for place in step.writes]
+def _describe(step: Step, table: Table) -> Work:
+    layouts = [table.layout(place) for place in step.writes]
     result = ", ".join(str(TensorSpec(layout.shape, layout.dtype)) for layout in layouts)
     if isinstance(step, KernelStep):
         kind, operators = step.call.kernel.name.rpartition("_")[0], step.call.fused
@@ -69,7 +75,29 @@ def describe_step(step: Step, executable: Executable) -> Work:
     return Work(kind, step.device.id, operators, result)
 
 
-def report(executable: Executable) -> Report:
+def timed(step: Step, table: Table, actions: Sequence[Action]) -> Action:
+    """Return an action that runs a step by itself, and adds it to the running profile."""
+    work = _describe(step, table)
+    nbytes = sum(table.layout(place).nbytes for place in (*step.reads, *step.writes))
+    operations = table.size(step.call.operations) if isinstance(step, KernelStep) else 0
+
+    def run(slots: list[Any]) -> None:
+        if isinstance(step, CopyStep):  # It takes each device's lock in turn.
+            start = time.perf_counter()
+            actions[0](slots)
+            seconds = time.perf_counter() - start
+        else:
+            timer = step.device.time_launch if isinstance(step, KernelStep) else step.device.time
+            with step.device.lock:
+                seconds = sum(timer(functools.partial(action, slots)) for action in actions)
+        if (profile := PROFILE.get()) is not None:
+            details = work.kind, work.device, tuple(work.operators), work.result
+            profile.records.append(Record(*details, seconds, nbytes, operations))
+
+    return run
+
+
+def report(executable: "Executable") -> Report:
     blueprint = executable.blueprint
     fallbacks = (
         f"{' '.join(choice.refusals)} It runs on {choice.device}."
@@ -78,7 +106,7 @@ def report(executable: Executable) -> Report:
     )
     weights = {id(tensor): tensor.layout.bin.nbytes for tensor in blueprint.constants.values()}
     return Report(
-        [describe_step(step, executable) for step in blueprint.steps],
+        [_describe(step, executable) for step in blueprint.steps],
         list(dict.fromkeys(fallbacks)),
         sum(weights.values()),
         sum(bin.nbytes for _, bin in executable.scratch),

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 
 Place: TypeAlias = tuple[Value, Device]
 """A value's buffer on one device."""
-Action: TypeAlias = Callable[[list[Any]], None]
+Action: TypeAlias = Callable[[list[Any]], Any]
 
 
 class Table(Protocol):

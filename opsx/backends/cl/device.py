@@ -2,8 +2,9 @@
 
 import atexit
 import contextlib
+import functools
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import pyopencl as cl
@@ -37,6 +38,11 @@ class _Driver:
         # Drivers allocate lazily; this one makes a lack of memory show at once.
         self.allocator = ImmediateAllocator(self.queue)
         disable_in_forks(self)
+
+    @functools.cached_property
+    def profiling_queue(self) -> cl.CommandQueue:
+        profiling = cl.command_queue_properties.PROFILING_ENABLE
+        return cl.CommandQueue(self.context, self.handle, profiling)
 
 
 class OpenCLDevice(KernelDevice):
@@ -105,6 +111,19 @@ class OpenCLDevice(KernelDevice):
         except cl.Error as error:
             raise self._failure(error) from None
 
+    def time_launch(self, launch: Callable[[], Any]) -> float:
+        # On a queue of its own, since profiling slows every launch down.
+        driver, usual = self._driver, self.queue
+        with self._checked():
+            usual.finish()
+            driver.queue = driver.profiling_queue
+            try:
+                event = launch()
+                driver.queue.finish()
+            finally:
+                driver.queue = usual
+            return float(event.profile.end - event.profile.start) * 1e-9
+
     def build(self, kernels: Sequence[Kernel]) -> list[Any]:
         options = ["-w"]  # pyopencl turns any remark of the compiler into a Python warning.
         if "exact_division" in self.capabilities.features:
@@ -141,7 +160,7 @@ class OpenCLDevice(KernelDevice):
         last: list[Any] = [None] * len(arguments)
         remembers = self._remembers_arguments
 
-        def launch(table: list[Any]) -> None:
+        def launch(table: list[Any]) -> cl.Event:
             try:
                 queue = driver.queue
                 for at, slot, set_argument in changing:
@@ -149,7 +168,7 @@ class OpenCLDevice(KernelDevice):
                         set_argument(at, table[slot])
                         if remembers:
                             last[at] = table[slot]
-                enqueue(queue, instance, total, local)
+                return enqueue(queue, instance, total, local)
             except cl.Error as error:
                 raise self._failure(error) from None
 

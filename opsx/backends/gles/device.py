@@ -1,6 +1,7 @@
 """An OpenGL ES device: its memory, shaders and dispatches."""
 
-from collections.abc import Sequence
+import functools
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 import moderngl
@@ -114,6 +115,24 @@ class GLESDevice(KernelDevice):
 
     def synchronize(self) -> None:
         self._call("waiting", self._finish)
+
+    def time_launch(self, launch: Callable[[], Any]) -> float:
+        if self.kind == "cpu" or "GL_EXT_disjoint_timer_query" not in self._extensions:
+            return self.time(launch)
+        self.synchronize()
+        with self._timer:
+            launch()
+        seconds = float(self._timer.elapsed) * 1e-9
+        self._check("timing a launch")
+        return seconds
+
+    @functools.cached_property
+    def _extensions(self) -> set[str]:
+        return set(self.gl.extensions)
+
+    @functools.cached_property
+    def _timer(self) -> Any:
+        return self.gl.query(time=True)
 
     def build(self, kernels: Sequence[Kernel]) -> list[Any]:
         self.gl.gc()

@@ -20,6 +20,9 @@ class Contract(Schedule):
         group = rank - len(self.form.windows) - 3
         return (*axes[:group], *axes[group + 1 : -1], group, rank - 1)
 
+    def operations(self, job: Job) -> int:
+        return 2 * job.output.size * (self.form.chunk or job.inputs[1].shape[-2])
+
     def emit(self, job: Job) -> None:
         shape = gpu if job.capabilities.schedule == "gpu" else cpu
         shape.emit(Product(job, self.form))

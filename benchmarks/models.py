@@ -1,0 +1,91 @@
+"""Whole models beside their peers: `python -m benchmarks.models`."""
+
+import functools
+import json
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import numpy as np
+import typer
+from typer import Option
+
+import opsx
+from benchmarks import model_runners as runners
+from benchmarks.contenders import torch_place
+from benchmarks.model_files import BUILT, PUBLISHED, prepare
+from benchmarks.timing import seconds_per_call, settle
+
+PEERS = ("torch", "torch-graph", "torch-compiled", "onnxruntime", "tinygrad")
+
+
+def main(
+    device: Annotated[str, Option(help="Devices or backends, with commas.")] = "cl",
+    models: str = ",".join(BUILT + PUBLISHED),
+    batches: str = "1,32",
+    peers: Annotated[str, Option(help=f"Some of {','.join(PEERS)}, or 'none'.")] = "",
+    budget: Annotated[float, Option(help="The seconds for each timing.")] = 0.5,
+    profile: Annotated[int, Option(help="Also list this many of the slowest kernels.")] = 0,
+    json_path: Annotated[Path | None, Option("--json", help="Also write the results here.")] = None,
+) -> None:
+    """Check each contender against ONNX Runtime, then time it. Times are in µs."""
+    devices = [opsx.asarray(0, device=name).device for name in device.split(",")]
+    place = torch_place(devices[0])
+    usual = [peer for peer in PEERS if peer != "onnxruntime" or place == "cpu"]
+    chosen = usual if not peers else [peer for peer in peers.split(",") if peer != "none"]
+    print("; ".join(f"{each}: {each.name}" for each in devices), f"; PyTorch on {place}", sep="")
+    results = []
+    for name in models.split(","):
+        for batch in map(int, batches.split(",")):
+            results.append(_measure(name, batch, devices, chosen, place, budget, profile))
+            if json_path:
+                json_path.write_text(json.dumps(results, indent=1))
+    if any(each.id in result["faults"] for result in results for each in devices):
+        raise typer.Exit(1)
+
+
+def _measure(name, batch, devices, peers, place, budget, profile):
+    path, feeds = prepare(name, batch)
+    makers = {each.id: functools.partial(runners.in_opsx, each, path, feeds) for each in devices}
+    for peer in peers:
+        library, _, form = peer.partition("-")
+        makers[peer] = {
+            "torch": functools.partial(runners.in_torch, name, batch, place, form or "eager"),
+            "onnxruntime": functools.partial(runners.in_onnxruntime, path, feeds),
+            "tinygrad": functools.partial(runners.in_tinygrad, path, feeds),
+        }[library]
+    truth = runners.in_onnxruntime(path, feeds)[0]()
+    seconds, faults, profiles = {}, {}, []
+    for contender, make in makers.items():
+        try:
+            if runner := make():
+                seconds[contender] = _check_and_time(*runner, truth, budget)
+        except Exception as error:  # One failure must not cost the rest of the run.
+            faults[contender] = f"{type(error).__name__}: {error}"[:300]
+            continue
+        if profile and contender not in peers:
+            with opsx.profile() as recorded:
+                runner[0]()
+            lines = str(recorded).splitlines()
+            profiles += [*lines[:-1][: profile + 1], lines[-1]]
+
+    ours = seconds.get(devices[0].id, float("nan"))
+    cells = [f"{who} {time * 1e6:,.0f} ({time / ours:.2f}x)" for who, time in seconds.items()]
+    print(f"{name} at batch {batch}: {'; '.join(cells)}", *profiles, sep="\n", flush=True)
+    for contender, fault in faults.items():
+        print(f"  {contender} failed: {fault}", file=sys.stderr)
+    return {"model": name, "batch": batch, "seconds": seconds, "faults": faults}
+
+
+def _check_and_time(call, wait, download, truth, budget):
+    for _ in range(3):  # Recorders and compilers replay only from the third call.
+        result = call()
+    error = np.abs(download(result) - truth).max() / max(np.abs(truth).max(), 1)
+    if not error <= 1e-4:
+        raise ValueError(f"its result is off by {error:.1e} of the largest")
+    settle()
+    return seconds_per_call(call, wait, budget)
+
+
+if __name__ == "__main__":
+    typer.run(main)
