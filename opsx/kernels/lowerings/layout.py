@@ -11,6 +11,7 @@ from opsx.core.spec import Signature
 from opsx.kernels.control import Variable, branch, guarded, otherwise
 from opsx.kernels.expr import Expr, constant, maximum, minimum
 from opsx.kernels.index import Coordinates, Index
+from opsx.kernels.ir import current
 from opsx.kernels.job import Reader
 from opsx.kernels.lowering import Rewrite, lowering
 from opsx.kernels.rules import Map
@@ -46,6 +47,8 @@ def join(signature: Signature, capabilities: Capabilities) -> Map | Rewrite:
                 with branch(own[-1].within(size + index.lanes - 1)):
                     result.value = guarded(own.within(size), read, result.value)
             else:
+                # Every part is loaded, so a sweep should lay its vectors otherwise if it can.
+                current().gathers += 1
                 result.value = guarded(own.within(size), read, result.value)
         return result.value
 
