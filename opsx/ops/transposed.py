@@ -1,19 +1,20 @@
-"""Transposed convolution: a matrix product, whose overlapping patches `col2im` adds up."""
+"""Transposed convolution, which never multiplies the zeros that a stride stands for.
+
+It is a plain convolution where windows overlap by whole strides, and otherwise a matrix product
+whose patches are added up as `col2im` does.
+"""
 
 import math
 from collections.abc import Sequence
 from typing import Any
 
 from opsx.core.errors import ArgumentError
-from opsx.core.op import Array, Operand, op
-from opsx.core.sizes import ceil_div
+from opsx.core.op import Array, Operand, op, primitive
+from opsx.core.sizes import ceil_div, derive
 from opsx.core.spec import Shape
 from opsx.ops import reductions
 from opsx.ops.checks import as_int, as_ints, require_kind
-from opsx.ops.convolution import conv1d, conv2d, conv3d
-from opsx.ops.creation import place_dtype, places_along
-from opsx.ops.indexing import pick_slices
-from opsx.ops.selection import where
+from opsx.ops.convolution import as_windows, conv1d, conv2d, conv3d
 from opsx.ops.slicing import flip
 from opsx.ops.views import reshape, transpose
 from opsx.ops.windows import Padding, PerAxis, Window, output_lengths, per_axis, slide
@@ -61,29 +62,63 @@ def _overlap_add(
     rank, taps = len(windows), [window.size for window in windows]
     tiled = all(w == Window(w.size, w.size) for w in windows) and rank <= 3
     if tiled and all(n == c * k for n, c, k in zip(sizes, counts, taps, strict=True)):
-        order = [axis for tap in range(1, rank + 1) for axis in (tap + rank, tap)]
-        x = transpose(reshape(x, (planes, *taps, *counts)), (0, *order))
-        return reshape(x, (planes, *sizes))
-
-    # Only one tap in each period is a whole number of strides away from an output.
-    periods = [w.stride // math.gcd(w.stride, w.dilation) for w in windows]
-    choices = [ceil_div(size, period) for size, period in zip(taps, periods, strict=True)]
-    plane = math.prod(taps) * math.prod(counts)
-    dtype = place_dtype(plane + sum(sizes))
-    choice = places_along((math.prod(choices), *sizes), 0, dtype)
-    tap_index, place_index, lands = 0, 0, True
-    for axis, (window, period, count) in enumerate(zip(windows, periods, counts, strict=True)):
-        output, common = places_along(sizes, axis, dtype) + window.before, window.stride // period
-        first = output // common % period * pow(window.dilation // common, -1, period) % period
-        tap = first + choice // math.prod(choices[axis + 1 :]) % choices[axis] * period
-        start = output - tap * window.dilation
-        place = start // window.stride
-        lands = lands & (tap < window.size) & (start >= 0) & (place < count)
-        lands = lands if common == 1 else lands & (output % common == 0)
-        tap_index, place_index = tap_index * window.size + tap, place_index * count + place
-    index = where(lands, tap_index * math.prod(counts) + place_index, 0)
-    terms = where(lands, pick_slices(reshape(x, (planes, plane)), index, 1), 0)
+        return reshape(_interleave(x, planes, taps, counts), (planes, *sizes))
+    terms = _landing(reshape(x, (planes, math.prod(taps), *counts)), windows, sizes)
     return reductions.sum(terms, 1, dtype=x.dtype)
+
+
+def tap_period(window: Window) -> int:
+    """Return the distance between the taps that can land on one output."""
+    return window.stride // math.gcd(window.stride, window.dilation)
+
+
+@op
+def _landing(x: Array, windows: Sequence[Sequence[int]], sizes: Shape) -> Array:
+    """List the elements of `x` (planes, taps, *counts) that land on each output, and zeros.
+
+    The result is (planes, terms, *sizes), with a term for each period of taps along each axis.
+    """
+    terms = math.prod(ceil_div(w.size, tap_period(w)) for w in as_windows(windows))
+    return primitive([x], (x.shape[0], terms, *sizes), x.dtype, windows=windows, sizes=sizes)
+
+
+def _by_phases(x: Any, weight: Any, windows: Sequence[Window], sizes: Shape, groups: int) -> Any:
+    """Give each offset within a stride an output channel of one convolution, and interleave them.
+
+    No tap is wasted, because the strides divide the windows.
+    """
+    rank, inputs, outputs = len(windows), x.shape[1] // groups, weight.shape[1] * groups
+    strides, taps = [w.stride for w in windows], [w.size // w.stride for w in windows]
+    for axis, (stride, count) in enumerate(zip(strides, taps, strict=True), 2):
+        before, after = weight.shape[2:axis], weight.shape[axis + 1 :]
+        weight = reshape(weight, (x.shape[1], weight.shape[1], *before, count, stride, *after))
+        weight = transpose(
+            flip(weight, axis), (0, 1, axis + 1, *range(2, axis + 1), *range(axis + 2, rank + 3))
+        )
+        weight = reshape(weight, (x.shape[1], weight.shape[1] * stride, *before, count, *after))
+    weight = transpose(
+        reshape(weight, (groups, inputs, *weight.shape[1:])), (0, 2, 1, *range(3, rank + 3))
+    )
+    weight = reshape(weight, (outputs * math.prod(strides), inputs, *taps))
+    margins, kept = [], []
+    for w, count, length, size in zip(windows, taps, x.shape[2:], sizes, strict=True):
+        reach = (count - 1) * w.dilation
+        skipped = min(w.before // w.stride, reach)
+        start = w.before - skipped * w.stride
+        after = ceil_div(start + size, w.stride) - length + skipped
+        margins.append((reach - skipped, derive(max, after, 0)))
+        kept.append(slice(start, start + size))
+    convolve = (conv1d, conv2d, conv3d)[rank - 1]
+    y = convolve(x, weight, padding=margins, dilation=[w.dilation for w in windows], groups=groups)
+    lengths = [n * stride for n, stride in zip(y.shape[2:], strides, strict=True)]
+    y = _interleave(y, x.shape[0] * outputs, strides, y.shape[2:])
+    return reshape(y, (x.shape[0], outputs, *lengths))[:, :, *kept]
+
+
+def _interleave(x: Any, planes: int, taps: Sequence[int], counts: Shape) -> Any:
+    """Turn elements in the order (planes, *taps, *counts) so that each count has its taps next."""
+    order = [axis for tap in range(1, len(taps) + 1) for axis in (tap + len(taps), tap)]
+    return transpose(reshape(x, (planes, *taps, *counts)), (0, *order))
 
 
 def _transposed(
@@ -129,21 +164,15 @@ def _transposed(
     if any(size < 1 for size in sizes):
         raise ArgumentError(f"padding={padding} leaves the sizes {sizes}. Use less padding.")
 
-    margins = [
-        (w.span - 1 - w.before, size - count + w.before)
-        for w, count, size in zip(windows, counts, sizes, strict=True)
-    ]
-    if set(strides) == {1} and all(min(pair) >= 0 for pair in margins):
-        taps = weight.shape[2:]
-        flipped = reshape(flip(weight, range(2, x.ndim)), (groups, inputs, *weight.shape[1:]))
-        flipped = transpose(flipped, (0, 2, 1, *range(3, flipped.ndim)))
-        flipped = reshape(flipped, (outputs, inputs, *taps))
-        convolve = (conv1d, conv2d, conv3d)[rank - 1]
-        return convolve(x, flipped, bias, padding=margins, dilation=dilation, groups=groups)
-    matrix = transpose(reshape(weight, (groups, inputs, math.prod(weight.shape[1:]))), (0, 2, 1))
-    patches = matrix @ reshape(x, (batch, groups, inputs, math.prod(counts)))
-    y = _overlap_add(patches, batch * outputs, windows, counts, sizes)
-    y = reshape(y, (batch, outputs, *sizes))
+    divided = all(w.stride == 1 or (w.dilation == 1 and w.size % w.stride == 0) for w in windows)
+    if divided and any(w.size > w.stride for w in windows):
+        y = _by_phases(x, weight, windows, sizes, groups)
+    else:
+        matrix = reshape(weight, (groups, inputs, math.prod(weight.shape[1:])))
+        columns = reshape(x, (batch, groups, inputs, math.prod(counts)))
+        patches = transpose(matrix, (0, 2, 1)) @ columns
+        y = _overlap_add(patches, batch * outputs, windows, counts, sizes)
+        y = reshape(y, (batch, outputs, *sizes))
     return y if bias is None else y + reshape(bias, (outputs, *(1,) * rank))
 
 

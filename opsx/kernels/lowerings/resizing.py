@@ -1,10 +1,11 @@
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from opsx.core.device import Capabilities
 from opsx.core.dtypes import INT32, INT64, UINT64, DType
 from opsx.core.sizes import derive, hint, holds, varies
 from opsx.core.spec import Signature
+from opsx.kernels.control import masked
 from opsx.kernels.expr import Expr, as_expr, computed_as, maximum, minimum, select, shuffle
 from opsx.kernels.index import Coordinates, Index, lane
 from opsx.kernels.ir import current
@@ -54,11 +55,16 @@ def _repeats(line: Line, old: int, new: int) -> int | None:
     return times if times <= 8 and all(holds(*test) for test in tests) else None
 
 
+def _is_only_vector(at: Coordinates) -> bool:
+    """Tell whether only one coordinate has lanes, so that a load may take other lanes instead."""
+    return sum(index.lanes > 1 for index in at) == 1 and current().mask is None
+
+
 def _nearest(
     at: Coordinates, x: Reader, lines: Sequence[Line | None], shape: Sequence[int]
 ) -> Expr:
     places, spread = list(at), 1
-    alone = sum(index.lanes > 1 for index in at) == 1 and current().mask is None
+    alone = _is_only_vector(at)
     for axis, (index, line) in enumerate(zip(at, lines, strict=True)):
         if line is None:
             continue
@@ -75,6 +81,28 @@ def _nearest(
     return shuffle([(value, at // spread) for at in range(value.lanes * spread)])
 
 
+def _stretched(
+    index: Index, line: Line, old: int, read: Callable[[Index], Expr]
+) -> tuple[Expr, Expr] | None:
+    """Pick each lane's two neighbours out of one run, if the axis grows by a whole factor."""
+    slope, offset, divisor = line
+    times = hint(divisor) // max(hint(slope), 1)
+    if not (1 < times <= index.lanes >= 4 and index.lanes % times == 0 and index.is_run()):
+        return None
+    if not (holds(operator.eq, divisor, times * slope) and index[0].is_multiple_of(times)):
+        return None
+    halves = next((n for n in (0, 1 - times) if holds(operator.eq, 2 * offset, n * slope)), None)
+    if halves is None:
+        return None
+    run = index[0] // times - 1 + lane(index.lanes)
+    inside = run.within(old)
+    with masked(inside):
+        values = read(run)
+    lows = [(2 * at + halves) // (2 * times) + 1 for at in range(index.lanes)]
+    low, high = (shuffle([(values, at + step) for at in lows]) for step in (0, 1))
+    return select(shuffle([(inside, at) for at in lows]), low, high), high
+
+
 def _linear(at: Coordinates, x: Reader, lines: Sequence[Line | None], shape: Sequence[int]) -> Expr:
     dtype: DType = computed_as(x.dtype)
 
@@ -86,7 +114,10 @@ def _linear(at: Coordinates, x: Reader, lines: Sequence[Line | None], shape: Seq
             return blend((*places, at[axis]))
         low, rest, unit = _locate(at[axis], line, x.shape[axis], shape[axis])
         high = Index.of(low.expr + (rest != 0).astype(INT32), x.shape[axis])
-        first, second = blend((*places, low)), blend((*places, high))
+        pair = None
+        if _is_only_vector(at):
+            pair = _stretched(at[axis], line, x.shape[axis], lambda run: blend((*places, run)))
+        first, second = pair or (blend((*places, low)), blend((*places, high)))
         step = 1 / unit.astype(dtype)
         mixed = first * ((unit - rest).astype(dtype) * step) + second * (rest.astype(dtype) * step)
         # A weight of 0 must not turn an infinity into NaN.

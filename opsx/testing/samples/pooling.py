@@ -87,6 +87,8 @@ _TRANSPOSED: dict[int, list[Sample]] = {
         call(data(1, 2, 4, 5), data(2, 3, 3, 3), stride=2, padding="same"),
         call(data(1, 2, 4, 5), data(2, 3, 3, 3), stride=2, padding=((0, 2), (1, 0))),
         call(data(1, 2, 4, 5), data(2, 3, 1, 2), stride=3),
+        call(data(1, 4, 4, 5), data(4, 3, 4, 6), stride=(2, 3), padding=(1, 4), groups=2),
+        call(data(1, 2, 4, 5), data(2, 3, 4, 2), stride=2, padding=(5, 0), output_padding=1),
         call(data(0, 2, 4, 5), data(2, 3, 3, 3), stride=2),
         call(data(1, 2, 4, 5), data(3, 2, 3, 3)).fails(opsx.ArgumentError),
         call(data(1, 2, 1, 1), data(2, 2, 3, 3), padding=2).fails(opsx.ArgumentError),

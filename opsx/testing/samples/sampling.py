@@ -45,6 +45,8 @@ _NEAREST = [
 _SMOOTH = [
     call(_IMAGE, scales=(2, 2), mode="linear"),
     *(call(_IMAGE, scales=(1.75, 0.5), mode="linear", coordinates=c) for c in _COORDINATES[:5]),
+    call(data(1, 2, 5, 64), scales=(2, 2), mode="linear"),
+    call(data(1, 2, 5, 32), (20, 128), mode="linear", coordinates="asymmetric"),
     call(data(2, 7, 13, 16), (11, 20), axes=(1, 2), mode="linear"),
     call(data(1, 2, 3, 4, 5), (5, 3, 9), mode="linear"),
     call(data(2, 3, 4, 5), (3, 5, 3, 9), mode="linear"),
