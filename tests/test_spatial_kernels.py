@@ -1,0 +1,70 @@
+"""Pooling, resizing and attention are single kernels, in any layout and at any image size."""
+
+import numpy as np
+import pytest
+
+import opsx
+from opsx.plugin import Array, op
+
+HOT = {
+    "max_pool": lambda x: opsx.max_pool2d(x, 3, 2, ceil_mode=True),
+    "avg_pool": lambda x: opsx.avg_pool2d(x, 3, 2, "same", count_include_pad=False),
+    "nearest": lambda x: opsx.resize(x, scales=(2, 2)),
+    "linear": lambda x: opsx.resize(x, scales=(2, 1.5), mode="linear"),
+}
+
+
+def normal(*shape):
+    return np.random.default_rng(0).standard_normal(shape, np.float32)
+
+
+def kernels(plan):
+    return plan.source.count("void main") + plan.source.count("__kernel")
+
+
+def channels_last(function):
+    @op
+    def turned(x: Array) -> Array:
+        return opsx.transpose(function(opsx.transpose(x, (0, 3, 1, 2))), (0, 2, 3, 1))
+
+    return turned
+
+
+@pytest.mark.parametrize("name", HOT)
+def test_a_channels_last_image_takes_one_kernel(name):
+    x, turned = normal(1, 9, 14, 16), channels_last(HOT[name])
+    plan = opsx.configure(turned, x, device="gles", fallback=False)
+    assert kernels(plan) == 1
+    np.testing.assert_allclose(plan(x), turned(x, device="ref"), atol=1e-6)
+
+
+@pytest.mark.parametrize("name", HOT)
+def test_a_new_image_size_is_not_traced_again(name):
+    traces = []
+    turned = channels_last(lambda x: traces.append(x.shape) or HOT[name](x))
+    spec = opsx.TensorSpec((1, "height", "width", 16), "float32")
+    plan = opsx.configure(turned, spec, device="gles", fallback=False)
+    plan(normal(1, 20, 30, 16))
+    before, x = len(traces), normal(1, 34, 46, 16)
+    y = plan(x)
+    assert len(traces) == before
+    np.testing.assert_allclose(y, turned(x, device="ref"), atol=1e-6)
+
+
+@pytest.mark.parametrize("device", ["cl", "gles+gpu"])
+def test_attention_over_many_tiles_is_one_kernel(device):
+    query, key, value = normal(3, 1, 2, 300, 24)
+    # Whole tiles at the start of each row are hidden, and the first queries see nothing at all.
+    mask = np.arange(300) >= 140
+    arguments = query, key, value, mask
+    plan = opsx.configure(opsx.attention, *arguments, causal=True, device=device, fallback=False)
+    assert kernels(plan) == 1
+    expected = opsx.attention(*arguments, causal=True, device="ref")
+    assert not expected[:, :, :140].any()
+    np.testing.assert_allclose(plan(*arguments), expected, atol=3e-6)
+
+
+def test_attention_takes_the_largest_tiles_when_there_are_many_queries():
+    query, key, value = normal(3, 16, 8, 70, 32)
+    y = opsx.attention(query, key, value, device="gles+gpu")
+    np.testing.assert_allclose(y, opsx.attention(query, key, value, device="ref"), atol=3e-6)
