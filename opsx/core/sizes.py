@@ -17,9 +17,15 @@ Function = Callable[[Any, Any], Any]
 
 
 class SizeTable:
-    """The sizes of one trace: its inputs, then a straight-line program with guards."""
+    """The sizes of one trace: its inputs, then a straight-line program with guards.
 
-    def __init__(self) -> None:
+    `earlier` is the inputs of other calls. They tell a coincidence from what always `holds`.
+    """
+
+    def __init__(self, earlier: Sequence[Sequence[int]] = ()) -> None:
+        self._earlier = earlier
+        self._then: dict[int, Sequence[int | None]] = {}
+        """What each slot that depends on the inputs would have been in those calls."""
         self._values: list[Any] = []
         self._inputs: list[int] = []
         self._program: list[tuple[int, Function, int, int]] = []
@@ -28,9 +34,13 @@ class SizeTable:
 
     def input(self, value: int) -> int:
         """Declare the next input, which is `value` in this trace."""
+        self._then[len(self._values)] = [call[len(self._inputs)] for call in self._earlier]
         self._inputs.append(len(self._values))
         self._values.append(value)
         return cast(int, Size(self, self._inputs[-1], value))
+
+    def inputs(self) -> list[int]:
+        return [self._values[slot] for slot in self._inputs]
 
     def argument(self, value: int) -> int:
         """Return a size that is always `value`, but is kept out of kernel source like any other."""
@@ -57,7 +67,25 @@ class SizeTable:
             self._values.append(function(hint(left), hint(right)))
             self._slots[key] = len(self._values) - 1
             self._program.append((self._slots[key], *key))
+            if self._earlier:
+                self._then[self._slots[key]] = self._earlier_results(*key)
         return Size(self, self._slots[key], self._values[self._slots[key]])
+
+    def _earlier_results(self, function: Function, *slots: int) -> list[int | None]:
+        count = len(self._earlier)
+        columns = (self._then.get(slot) or [self._values[slot]] * count for slot in slots)
+        results: list[int | None] = []
+        for left, right in zip(*columns, strict=True):
+            try:
+                results.append(None if left is None or right is None else function(left, right))
+            except (ArithmeticError, ValueError):  # That call took another path.
+                results.append(None)
+        return results
+
+    def always_held(self, function: Function, left: Any, right: Any) -> bool:
+        """Tell whether a condition that is true now was so earlier, and if so, guard it."""
+        then = self._then.get(self.compute(function, left, right).slot, ())
+        return all(x is None or x for x in then) and self.decide(function, left, right)
 
     def decide(self, function: Function, left: Any, right: Any) -> bool:
         outcome = self.compute(function, left, right)
@@ -203,7 +231,7 @@ def holds(function: Function, left: int, right: int) -> bool:
         return False
     for operand in (left, right):
         if isinstance(operand, Size):
-            return operand.table.decide(function, left, right)
+            return operand.table.always_held(function, left, right)
     return True
 
 

@@ -71,8 +71,10 @@ class Request:
     halves: bool = False
     """Whether float32 weights and intermediate results are stored as float16."""
 
-    def trace(self, *, guess_sizes: bool = False) -> tuple[Trace, Traced]:
-        trace = Trace(evaluate, guesses_sizes=guess_sizes)
+    def trace(
+        self, *, guess_sizes: bool = False, earlier: Sequence[Sequence[int]] = ()
+    ) -> tuple[Trace, Traced]:
+        trace = Trace(evaluate, SizeTable(earlier), guesses_sizes=guess_sizes)
         with tracing(trace):
             return trace, self.body(trace, [feed.value(trace.sizes) for feed in self.feeds])
 
@@ -86,9 +88,15 @@ class Request:
 
 
 class Planner:
-    """Compiles requests, reusing a blueprint for all the sizes that its guards allow."""
+    """Compiles requests, reusing a blueprint for all the sizes that its guards allow.
 
-    def __init__(self) -> None:
+    A model has so many kernels that each new size would meet a new set of coincidences, such as
+    a length that a tile divides. With `generalises`, a new blueprint takes only the shortcuts that
+    the sizes of the earlier ones allow too, so that a few of them serve all sizes.
+    """
+
+    def __init__(self, *, generalises: bool = False) -> None:
+        self._generalises = generalises
         self._variants: Cache[Hashable, list[tuple[SizeTable, Blueprint, Any]]] = Cache(512)
 
     def compile(self, key: Hashable, request: Request) -> tuple[Executable, Any]:
@@ -101,7 +109,8 @@ class Planner:
             if (values := table.evaluate(sizes)) is not None and blueprint.builds():
                 return Executable(blueprint, values), note
 
-        trace, traced = request.trace()
+        earlier = [table.inputs() for table, _, _ in variants] if self._generalises else []
+        trace, traced = request.trace(earlier=earlier)
         placement = request.place(trace, traced)
         for choice in placement.choices:
             devices.warn_of_fallback(choice.device, choice.refusals)

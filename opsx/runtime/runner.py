@@ -68,7 +68,7 @@ class Runner:
                 self.steps.append(step)
         self._last_use = {name: at for at, step in enumerate(self.steps) for name in step.inputs}
         self._last_use.update(dict.fromkeys(self._output_names, len(self.steps)))
-        self._planner = Planner()
+        self._planner = Planner(generalises=True)
         self._segments: Cache[Any, tuple[Executable, Cut]] = Cache(128)
         self._shapes_seen: dict[tuple[int, str], tuple[Any, ...]] = {}
 

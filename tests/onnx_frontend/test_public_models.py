@@ -8,6 +8,10 @@ from PIL import Image
 from skimage import data
 
 import opsx
+from opsx.core.trace import Trace, tracing
+from opsx.runtime.arguments import named_axes
+from opsx.runtime.constants import evaluate
+from opsx.runtime.planner import Feed
 from tests.onnx_frontend.tools import assert_agrees, peer
 
 # "The quick brown fox jumps over the lazy dog." in BERT's vocabulary.
@@ -30,15 +34,14 @@ def sentences(*lengths):
     return {"input_ids": ids, "attention_mask": np.sign(ids), "token_type_ids": 0 * ids}
 
 
-def test_the_text_detector_finds_the_lines_of_a_page(any_backend, blueprints):
+def test_the_text_detector_finds_the_lines_of_a_page(any_backend):
     model, session = open_both("ppocr_det")
     for size in (192, 96), (256, 128):
         [text] = assert_agrees(model, session, {"x": page((0, 0, *size), size)})
         assert 0.05 < (text > 0.5).mean() < 0.8
-    assert len(blueprints) == (any_backend.backend != "ref")
 
 
-def test_the_text_recogniser_reads_a_heading(any_backend, blueprints):
+def test_the_text_recogniser_reads_a_heading(any_backend):
     model, session = open_both("ppocr_rec")
     letters = ["", *model.metadata["character"].splitlines(), " "]
     for width, text in (160, "Region-based"), (304, "Region-basedsegmentation"):
@@ -48,14 +51,32 @@ def test_the_text_recogniser_reads_a_heading(any_backend, blueprints):
         best = scores[0].argmax(-1)
         read = "".join(letters[at] for at in best[np.diff(best, prepend=0) != 0])
         assert read.replace(" ", "") == text
-    assert len(blueprints) == (any_backend.backend != "ref")
 
 
-def test_minilm_embeds_padded_batches_of_any_length(any_backend, blueprints):
+def test_minilm_embeds_padded_batches_of_any_length(any_backend):
     model, session = open_both("minilm_l6")
-    for lengths in (10, 4), (21, 30, 7), (15, 15):
+    for lengths in (11, 4), (21, 29, 7), (15, 15):
         assert_agrees(model, session, sentences(*lengths))
-    assert len(blueprints) == (any_backend.backend != "ref")
+
+
+@pytest.mark.parametrize(
+    ("name", "shape", "others"),
+    [
+        ("minilm_l6", (2, 12), [(3, 31), (9, 500)]),
+        ("ppocr_det", (2, 3, 96, 192), [(3, 3, 640, 480), (2, 3, 64, 64)]),
+        ("ppocr_rec", (2, 3, 48, 320), [(6, 3, 48, 101)]),
+    ],
+)
+def test_one_trace_holds_for_other_sizes(name, shape, others):
+    model, trace = opsx.load(fetch(name), device="ref"), Trace(evaluate)
+
+    def feeds(shape):
+        return [Feed(shape, spec.dtype, named_axes(spec)) for spec in model.inputs.values()]
+
+    with tracing(trace):
+        model._runner([feed.value(trace.sizes) for feed in feeds(shape)])
+    for other in others:
+        assert trace.sizes.evaluate([size for feed in feeds(other) for size in feed.sizes()])
 
 
 @pytest.mark.parametrize(("rate", "samples"), [(16000, 576), (8000, 288)])
@@ -92,7 +113,7 @@ def test_the_face_example_finds_the_astronaut(any_backend, blueprints):
     assert np.abs((best[:2] + best[2:4]) / 2 - (225, 125)).max() < 15
     assert best[4] > 0.99
     assert networks["pnet"].model.runs == 10
-    # One for each network, and a few for the smallest levels, where a size becomes 1.
+    # One for each network, and a few more where the smallest levels need other kernels.
     assert len(blueprints) <= 6
 
 

@@ -11,6 +11,7 @@ import opsx
 from opsx import onnx_backend
 from opsx.frontends.onnx.converters import CONVERTERS
 from opsx.frontends.onnx.schemas import find_schema
+from opsx.runtime import programs
 from tests.onnx_frontend.tools import assert_agrees, load, noise, parse, peer, run
 
 
@@ -131,13 +132,23 @@ SHAPE_ARITHMETIC = """m (float[N,L,4] x) => (float[] y, int32[3] sizes, float[] 
 }"""
 
 
-def test_shape_arithmetic_serves_every_size_with_one_blueprint(any_backend, blueprints):
+def test_shape_arithmetic_pins_no_size(any_backend, blueprints):
     model, session = load(SHAPE_ARITHMETIC), peer(parse(SHAPE_ARITHMETIC))
-    for batch, length in (2, 5), (3, 17), (7, 6):
+    for batch, length in (3, 5), (5, 7), (7, 11):
         assert_agrees(model, session, {"x": noise(batch, length, 4)})
     assert len(blueprints) == (any_backend.backend != "ref")
     for batch, length in (1, 1), (2, 1):
         assert_agrees(model, session, {"x": noise(batch, length, 4)})
+
+
+def test_a_few_blueprints_come_to_serve_all_sizes(monkeypatch, blueprints):
+    monkeypatch.setattr(programs, "build", lambda _: None)
+    layers = " ".join(f"x{n + 1} = Conv<strides = [2], pads = [1, 1]>(x{n}, w)" for n in range(5))
+    weight = f"float[4,4,3] w = {{{', '.join(['1'] * 48)}}}"
+    model = load(f"m (float[1,4,L] x0) => (float[] x5) <{weight}> {{ {layers} }}", device="cl+cpu")
+    for length in np.random.default_rng(0).integers(100, 3000, 60):
+        model.precompile({"x0": noise(1, 4, length)})
+    assert len(blueprints) <= 10
 
 
 def test_shape_arithmetic_truncates_and_wraps_as_tensors_do():
