@@ -1,6 +1,5 @@
-"""Convolutions: a contraction with the channels last, or a map if each output has one channel."""
+"""Convolutions: a contraction with the channels last, unless a special form is quicker."""
 
-import itertools
 import math
 from typing import Any
 
@@ -8,14 +7,12 @@ from opsx.core.device import Capabilities
 from opsx.core.dtypes import DType
 from opsx.core.op import Array, op, primitive
 from opsx.core.spec import Shape, Signature
-from opsx.kernels.control import masked
-from opsx.kernels.expr import Expr, constant, multiply_add, select
-from opsx.kernels.index import Coordinates, Index
-from opsx.kernels.job import Reader
+from opsx.core.trace import active
 from opsx.kernels.lowering import Rewrite, Rule, lowering
+from opsx.kernels.lowerings import winograd
 from opsx.kernels.lowerings.linear import contract, has_wide_vectors, zeros_if_empty
-from opsx.kernels.rules import HEAVY, Map
-from opsx.kernels.schedules.contract.product import accumulator, is_padded, padding_value, slid
+from opsx.kernels.schedules.contract.depthwise import Depthwise
+from opsx.kernels.schedules.contract.product import is_padded
 from opsx.ops import convolution
 from opsx.ops.convolution import as_windows
 from opsx.ops.layout import pad
@@ -34,21 +31,8 @@ def _depthwise(x: Array, weight: Array, shape: Shape, dtype: DType, windows: Any
 
 
 @lowering(_depthwise)
-def depthwise(signature: Signature, _: Capabilities) -> Map:
-    windows, result = as_windows(signature.attributes["windows"]), signature.outputs[0]
-    dtype, repeats = accumulator(result.dtype), int(result.shape[1] // signature.inputs[0].shape[1])
-
-    def compute(at: Coordinates, x: Reader, weight: Reader) -> Expr:
-        (image, output, *places), total = at, constant(0, dtype)
-        for tap in itertools.product(*(range(window.size) for window in windows)):
-            place, inside = slid(windows, places, [Index.of(t) for t in tap], x.shape[2:])
-            with masked(inside):
-                value = x[image, output // repeats, *place].astype(dtype)
-            value = select(inside, value, padding_value(dtype))
-            total = multiply_add(value, weight[*tap, output].astype(dtype), total)
-        return total if dtype.kind == "f" else total.astype(result.dtype)
-
-    return Map(compute, cost=HEAVY, rereads=True)
+def depthwise(signature: Signature, _: Capabilities) -> Depthwise:
+    return Depthwise(as_windows(signature.attributes["windows"]))
 
 
 def _channels_last(x: Any, groups: int) -> Any:
@@ -97,6 +81,9 @@ def convolve(signature: Signature, capabilities: Capabilities) -> Rule:
                 reshape(weight, (weight.shape[0], *taps)), (*range(1, x.ndim - 1), 0)
             )
             return _depthwise(x, weight, result.shape, result.dtype, windows)
+        in_model = weight.known and not active().eager
+        if in_model and (side := winograd.tile_side(signature, capabilities)):
+            return winograd.convolve(x, weight, signature, side)
         return _as_contraction(x, weight, signature, capabilities)
 
     return zeros_if_empty(signature) or Rewrite(trace)

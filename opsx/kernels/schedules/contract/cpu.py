@@ -127,7 +127,7 @@ class _Work:
 
     @contextmanager
     def _runs(self) -> Iterator[tuple[Index, int | Expr]]:
-        """Loop over runs of the depth, within which addresses rise evenly: their start and length."""
+        """Loop over the runs of the depth in which addresses rise evenly: (start, length)."""
         product, (*taps, channels) = self.product, self.product.depth_shape
         if chunk := product.form.chunk:
             first = product.first_depth(self.batch)
