@@ -17,7 +17,7 @@ from opsx.core.dtypes import FLOAT32
 from opsx.core.op import Array, op, primitive
 from opsx.core.sizes import ceil_div
 from opsx.core.spec import Shape, Signature
-from opsx.kernels.control import branch, guarded
+from opsx.kernels.control import guarded, masked
 from opsx.kernels.expr import Expr, multiply_add
 from opsx.kernels.index import Coordinates
 from opsx.kernels.job import Job
@@ -93,7 +93,7 @@ class _IntoTiles(Schedule):
                 for j, value in enumerate(values):
                     job.store((i * span + j, *at), value)
 
-        sweep(job, job.output.shape[1:], (0, 1, 2, 3), compute, "into_tiles")
+        sweep(job, job.output.shape[1:], (0, 1, 2, 3), compute, "into_tiles", 2 * span**2)
 
 
 @dataclass(frozen=True)
@@ -109,10 +109,10 @@ class _FromTiles(Schedule):
             for i, values in enumerate(_transform(_TRANSFORMS[self.side].outputs, tile)):
                 for j, value in enumerate(values):
                     row, column = down * self.side + i, across * self.side + j
-                    with branch(row.within(height) & column.within(width)):
+                    with masked(row.within(height) & column.within(width)):
                         job.store((image, row, column, channel), value)
 
-        sweep(job, x.shape[1:], (0, 1, 2, 3), compute, "from_tiles")
+        sweep(job, x.shape[1:], (0, 1, 2, 3), compute, "from_tiles", 2 * span**2)
 
 
 @op

@@ -49,11 +49,15 @@ def job_cost(job: Job) -> int:
     return sum(task.rule.cost for task in job.group.tasks if isinstance(task.rule, Map)) + 1
 
 
-def sweep(job: Job, shape: Shape, order: Order, body: Body, name: str = "map") -> bool:
+def sweep(
+    job: Job, shape: Shape, order: Order, body: Body, name: str = "map", cost: int = 0
+) -> bool:
     """Write a kernel that calls `body` for vectors of coordinates, which cover `shape`.
 
     Return whether it visits each element only once. If not, `body` must be safe to repeat.
+    `cost` is that of its work besides the fused maps.
     """
+    cost += job_cost(job)
     sizes = tuple(shape[axis] for axis in order)
     count = math.prod(sizes)
     lanes, outer = _choose_vectors(job, sizes, lambda at: body(arrange(order, at)))
@@ -61,12 +65,12 @@ def sweep(job: Job, shape: Shape, order: Order, body: Body, name: str = "map") -
     if job.capabilities.lockstep == 1 and outer and not divides(lanes, length):
         # A CPU needs no alignment, so each row's last vector overlaps the one before.
         vectors = ceil_div(length, lanes)
-        with each_item(job, name, rows * vectors, job_cost(job)) as item:
+        with each_item(job, name, rows * vectors, cost) as item:
             row, vector = unravel(item, (rows, vectors))
             column = Index.of(minimum(vector * lanes, length - lanes), length - lanes + 1)
             body(arrange(order, _in_row(row, column + lane(lanes), sizes, outer)))
         return False
-    with each_item(job, name, ceil_div(count, lanes), job_cost(job)) as item:
+    with each_item(job, name, ceil_div(count, lanes), cost) as item:
         first = item * lanes
         row, column = divmod(first, length) if outer else (Index(), first)
         fits = (column + (lanes - 1)).within(length)

@@ -1,11 +1,12 @@
 """Convolutions whose outputs each see one channel, with the window unrolled."""
 
 import itertools
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from opsx.core.sizes import ceil_div
-from opsx.kernels.control import branch, masked
+from opsx.kernels.control import masked
 from opsx.kernels.expr import Expr, constant, multiply_add, select
 from opsx.kernels.index import Coordinates, Index, divides
 from opsx.kernels.job import Job
@@ -47,10 +48,11 @@ class Depthwise(Schedule):
             totals = [_window_sum(job, (first, *others), place) for place in places]
             job.store(places[0], totals[0])
             for place, total in zip(places[1:], totals[1:], strict=True):
-                with branch(place[2].within(height)):
+                with masked(place[2].within(height)):
                     job.store(place, total)
 
-        sweep(job, (images, outputs, ceil_div(height, strip), *rest), order, compute, "depthwise")
+        shape, taps = (images, outputs, ceil_div(height, strip), *rest), job.inputs[1].shape[:-1]
+        sweep(job, shape, order, compute, "depthwise", strip * math.prod(taps))
 
 
 def _window_sum(job: Job, windows: Sequence[Window], at: Coordinates) -> Expr:

@@ -1,0 +1,103 @@
+"""What the samples cannot reach: every tile, constant weights, layouts and changing sizes."""
+
+import numpy as np
+import pytest
+
+import opsx
+from opsx.core.dtypes import INT32
+from opsx.kernels.schedules.contract import gpu, tiles
+from opsx.ops.linear import _matmul
+
+SHAPES = ["cl", "gles", "gles+gpu+floor"]
+
+
+def normal(*shape):
+    return np.random.default_rng(shape).standard_normal(shape, np.float32)
+
+
+def compiled(function, *arrays, device):
+    """Return the plan of `function` on `device`, having checked its result against `ref`."""
+    with opsx.prefer(device, fallback=False):
+        plan = opsx.configure(opsx.jit(function), *arrays)
+        actual = plan(*arrays)
+    with opsx.prefer("ref"):
+        expected = function(*arrays)
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=2e-5 * np.abs(expected).max())
+    return plan
+
+
+@pytest.mark.parametrize("tile", tiles.TILES, ids=lambda tile: "-".join(map(str, tile)))
+def test_each_tile_handles_edges_in_every_direction(tile, monkeypatch):
+    if tile.staged * 4 > 32_768:
+        device = "cl+gpu"  # llvmpipe has too little shared memory.
+    else:
+        device = "gles+gpu"
+    monkeypatch.setattr(gpu, "choose_tile", lambda *_: tile)
+    depth = 2 * tile.depth + 4
+    a, b = normal(tile.rows + 3, depth), normal(depth, tile.columns + 4)
+    compiled(lambda a, b: a @ b, a, b, device=device)
+
+
+@pytest.mark.parametrize("device", SHAPES)
+def test_operands_and_results_may_be_transposed(device):
+    def scores(q, k):
+        return opsx.transpose(
+            opsx.transpose(q, (0, 2, 1)) @ opsx.transpose(k, (0, 2, 1)), (0, 2, 1)
+        )
+
+    compiled(scores, normal(2, 20, 9), normal(2, 13, 20), device=device)
+
+
+@pytest.mark.parametrize("device", SHAPES)
+def test_a_chain_of_layers_needs_no_kernel_between_them(device):
+    first, middle, last = normal(24, 8, 1, 1), normal(24, 1, 3, 3), normal(2, 24, 1, 1)
+
+    def block(x):
+        x = opsx.relu(opsx.conv2d(opsx.transpose(x, (0, 3, 1, 2)), first, normal(24)))
+        return opsx.conv2d(opsx.relu(opsx.conv2d(x, middle, padding=1, groups=24)), last)
+
+    source = compiled(block, normal(2, 7, 5, 8), device=device).source
+    assert source.count("__kernel") + source.count("void main") == 3
+
+
+@pytest.mark.parametrize(("side", "channels", "places"), [(47, 48, 36), (14, 160, 16)])
+def test_models_use_winograd_within_their_tolerance(side, channels, places):
+    weight, bias = normal(channels, channels, 3, 3), normal(channels)
+
+    def layer(x):
+        return opsx.relu(opsx.conv2d(x, weight, bias, padding=[(1, 1), (2, 0)]) + x)
+
+    source = compiled(layer, normal(1, channels, side, side), device="cl").source
+    assert "into_tiles" in source
+    assert source.count("result_1)[") + source.count(", 0, result_1") >= places
+
+
+def test_eager_convolutions_never_use_winograd():
+    plan = opsx.configure(opsx.conv2d, normal(1, 48, 47, 47), normal(48, 48, 3, 3), device="cl")
+    assert "into_tiles" not in plan.source
+
+
+def test_bytes_add_up_in_32_bits(any_backend):
+    a, b = np.full((5, 300), 255, np.uint8), np.full((300, 7), -128, np.int8)
+    np.testing.assert_array_equal(_matmul(a, b, INT32), np.full((5, 7), 255 * -128 * 300))
+
+
+def test_float16_is_rounded_only_after_the_bias(any_backend):
+    x, weight = np.full((1, 2), 256, np.float16), np.full((1, 2), 256, np.float16)
+    weight[0, 1] = 1
+    assert opsx.linear(x, weight, np.float16([-65_504])).item() == 288
+
+
+@pytest.mark.parametrize("name", ["gles", "gles+gpu"])
+def test_new_image_sizes_reuse_the_kernels(name, monkeypatch):
+    weight = normal(8, 8, 3, 3)
+    device, built = opsx.asarray(weight, device=name).device, []
+    opsx.conv2d(normal(1, 8, 13, 11), weight, padding=1, device=name)
+    build = device.build
+    monkeypatch.setattr(device, "build", lambda kernels: built.extend(kernels) or build(kernels))
+    for x in (normal(1, 8, 12, 16), normal(1, 8, 15, 10), normal(1, 8, 17, 17)):
+        actual = opsx.conv2d(x, weight, padding=1, device=name)
+        np.testing.assert_allclose(
+            actual, opsx.conv2d(x, weight, padding=1, device="ref"), atol=1e-4
+        )
+    assert not built
