@@ -140,7 +140,7 @@ def test_fuzzing_finds_a_fault_at_sizes_that_no_sample_has(backend_with):
         out.write(result + (result.ndim == 2 and result.shape[0] in (6, 8, 10, 12, 14, 16)))
 
     device = backend_with(opsx.prelu, fail_on_even_rows)
-    cases = select(tables()["prelu"], device, most=1)
+    cases = select(tables()["prelu"], device)[:1]
     assert not run_cases(cases, device).failures
     with pytest.raises(AssertionError, match=r"sizes=\{.*7: 8"):
         fuzz(cases, device, 20)

@@ -31,28 +31,28 @@ def select(
     by_sample = [list(group) for _, group in itertools.groupby(cases, lambda case: case.index)]
     once = [_one_dtype(group, device, rng) for group in by_sample]
     chosen = cases if full else once
+    good = [case for case in chosen if not case.sample.raises]
     if most is not None:
-        # The first sample is the typical one, and bad input compiles nothing.
-        first, *rest = [case for case in chosen if not case.sample.raises] or [None]
-        kept = {id(case) for case in [first, *rng.sample(rest, min(len(rest), max(most - 1, 0)))]}
-        chosen = [case for case in chosen if id(case) in kept or case.sample.raises]
+        good = _ration(good, most, rng)
+        # Bad input compiles nothing.
+        chosen = [case for case in chosen if case in good or case.sample.raises]
 
     # A plan and a window each need kernels of their own, so only some cases get them.
-    good = [case for case in chosen if not case.sample.raises]
     if full:
         plans = once
         windows = [*(by_sample[0] if by_sample else ()), *rng.sample(good, min(len(good), 3))]
     else:
-        count = min(len(good), 1 + len(good) // 5)
+        count = min(len(good), int(len(good) / 5 + (1 if most is None else rng.random())))
         plans, windows = rng.sample(good, count), rng.sample(good, count)
-    return [
-        dataclasses.replace(
-            case,
-            plan=any(case is other for other in plans),
-            window=any(case is other for other in windows),
-        )
-        for case in chosen
-    ]
+    return [dataclasses.replace(c, plan=c in plans, window=c in windows) for c in chosen]
+
+
+def _ration(cases: list[Case], most: int, rng: random.Random) -> list[Case]:
+    """Keep the first case, which is the typical one, and any others; or one that does real work."""
+    if most == 1:
+        busy = [case for case in cases if max(map(math.prod, case.shapes), default=0) > 16]
+        return rng.sample(busy, 1) if busy else cases[:1]
+    return (cases[:1] + rng.sample(cases[1:], len(cases[1:])))[:most]
 
 
 def _one_dtype(cases: list[Case], device: Device, rng: random.Random) -> Case:

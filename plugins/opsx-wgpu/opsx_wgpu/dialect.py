@@ -35,6 +35,8 @@ class WGSL(Dialect):
     buffer_barrier = "storageBarrier(); workgroupBarrier();"
     operations: ClassVar = C_OPERATIONS | {
         "select": "select({2}, {1}, {0})",
+        # On Vulkan, wgpu makes `!=` false for NaN.
+        "not_equal:float32": "(!({0} == {1}))",
         "shift_left:int32": "({0} << u32({1}))",
         "shift_right:int32": "({0} >> u32({1}))",
         "cast": "{type}({0})",
