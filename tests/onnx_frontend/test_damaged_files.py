@@ -8,7 +8,7 @@ import onnx
 import pytest
 
 import opsx
-from opsx.frontends.onnx.converters import control
+from opsx.frontends import loops
 from tests.onnx_frontend.test_semantics import CONTROL_FLOW, FORMS, SHAPE_ARITHMETIC
 from tests.onnx_frontend.tools import load, noise, parse, run
 
@@ -124,7 +124,7 @@ def test_functions_cannot_multiply_into_billions_of_nodes():
 
 @pytest.mark.parametrize(("trips", "condition"), [('""', "on"), ("many", '""'), ("many", "on")])
 def test_an_endless_loop_is_stopped(monkeypatch, trips, condition):
-    monkeypatch.setattr(control, "MAX_TRIPS", 50)
+    monkeypatch.setattr(loops, "MAX_TRIPS", 50)
     text = f"""m (float x) => (float y) <bool on = {{1}}, int64 many = {{{2**63 - 1}}}> {{
         y = Loop({trips}, {condition}, x)
             <body = b (int64 i, bool c, float v) => (bool c, float v) {{}}> }}"""
@@ -162,7 +162,7 @@ def _mutate(content, generator):
 
 def test_mutated_files_work_or_raise_an_opsx_error(monkeypatch):
     """`OPSX_FUZZ` sets the number of mutants."""
-    monkeypatch.setattr(control, "MAX_TRIPS", 50)
+    monkeypatch.setattr(loops, "MAX_TRIPS", 50)
     models = [parse(f"m (float[2,4,3,5] x) => (float[] y) {{ {n} }}", opset) for opset, n in FORMS]
     models += map(parse, [WEIGHTED, *[SHAPE_ARITHMETIC, CONTROL_FLOW] * 4])
     contents, ran = [model.SerializeToString() for model in models], 0

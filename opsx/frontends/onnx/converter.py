@@ -4,71 +4,20 @@ Its positional parameters are the node's inputs, and attributes arrive by their 
 the schema's defaults. So one parameter serves where an attribute became an input in a later opset.
 A parameter called `opset` gets the node's opset, and `outputs` its number of outputs.
 
-An input's annotation says what it arrives as. Without one of those below, it is a tensor.
+An input's annotation says what it arrives as. See `opsx.frontends.arguments`.
 """
 
 import functools
 import inspect
-import itertools
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Annotated, Any, TypeAlias, TypeVar, get_args
+from typing import Any, TypeVar
 
-import numpy as np
-
-from opsx.core.errors import Error, ModelError
-from opsx.core.recipe import Recipe, Step, dtype_of, is_shape_data, shape_data
-from opsx.core.sizes import varies
-from opsx.core.trace import ACTIVE, read
-from opsx.frontends.onnx.limits import MAX_HOST_NUMBERS
-from opsx.ops import layout, selection, views
+from opsx.core.errors import ModelError
+from opsx.core.recipe import Recipe, Step
+from opsx.frontends.arguments import call, readers_of
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-SMALL = 64
-"""The most elements of an integer constant that is treated as shape data."""
-
-
-def as_tensor(item: Any) -> Any:
-    """Return an input as something that operators take, without pinning the sizes in it."""
-    if is_shape_data(item):
-        dtype = dtype_of(item)
-        if varies(tuple(item.flat)):
-            entries = [selection.astype(entry, dtype) for entry in item.flat]
-            return views.reshape(layout.stack(entries), item.shape)
-        item = np.array(item, dtype)
-    trace = ACTIVE.get()
-    return trace.capture(item) if trace else item
-
-
-def as_numbers(item: Any) -> list[Any]:
-    if item.size > MAX_HOST_NUMBERS:
-        raise ModelError(f"an input of shape {item.shape} is too large for a list of parameters.")
-    return list((item if is_shape_data(item) else read(item)).reshape(-1).tolist())
-
-
-def as_number(item: Any) -> Any:
-    if item.size != 1:
-        raise ModelError(f"an input must be one number, not an array of shape {item.shape}.")
-    return as_numbers(item)[0]
-
-
-def _as_shape_data(item: Any) -> Any:
-    return shape_data(item, dtype_of(item))
-
-
-def is_small_constant(item: Any) -> bool:
-    return isinstance(item, np.ndarray) and item.dtype.kind != "f" and item.size <= SMALL
-
-
-Numbers: TypeAlias = Annotated[Any, as_numbers]
-"""A flat list, which may hold `Size`s. Where the model computes it, the host must wait for it."""
-Scalar: TypeAlias = Annotated[Any, as_number]
-"""The same for one number."""
-Untouched: TypeAlias = Annotated[Any, lambda item: item]
-"""A tensor, an array or shape data, as it came."""
-Data: TypeAlias = Annotated[Any, _as_shape_data]
-"""Shape data if all such inputs of the node are sizes or small integer constants; else a tensor."""
 
 
 @dataclass(frozen=True)
@@ -108,8 +57,7 @@ class Converter:
 
     @functools.cached_property
     def _readers(self) -> list[Callable[[Any], Any]]:
-        annotations = (p.annotation for p in self._parameters.values() if p.kind < p.KEYWORD_ONLY)
-        return [next(iter(get_args(each)[1:]), as_tensor) for each in annotations] or [as_tensor]
+        return readers_of(self._parameters)
 
     def accepts(self, inputs: int, outputs: int, attributes: Mapping[str, Any]) -> bool:
         """Tell whether it knows all of a node. A later opset may add inputs and attributes."""
@@ -141,7 +89,8 @@ class Converter:
                 key: Body(graph.recipe, function, [next(rest) for _ in graph.captures])
                 for (key, graph), function in zip(graphs.items(), arguments, strict=False)
             }
-            results = self._call(arguments[len(graphs) :][: len(inputs)], options | bodies)
+            own = arguments[len(graphs) :][: len(inputs)]
+            results = call(self.function, self._readers, own, options | bodies)
             if len(results) < len(outputs):
                 raise ModelError(f"it has {len(results)} results for {len(outputs)} outputs.")
             return results
@@ -149,24 +98,6 @@ class Converter:
         captures = [name for graph in graphs.values() for name in graph.captures]
         recipes = [graph.recipe for graph in graphs.values()]
         return Step(label, run, [*inputs, *captures], outputs, recipes, self.random)
-
-    def _call(self, inputs: Sequence[Any], options: Mapping[str, Any]) -> Sequence[Any]:
-        readers = itertools.chain(self._readers, itertools.repeat(self._readers[-1]))
-        pairs = list(zip(inputs, readers, strict=False))
-        if not all(is_small_constant(x) for x, reader in pairs if reader is _as_shape_data):
-            pairs = [(x, as_tensor if reader is _as_shape_data else reader) for x, reader in pairs]
-        try:
-            result = self.function(
-                *(x if x is None else reader(x) for x, reader in pairs), **options
-            )
-        except Error:
-            raise
-        except (ValueError, TypeError, LookupError, ArithmeticError) as error:
-            # Such as too few pads, or an axis that is not there.
-            shapes = ", ".join(str(x.shape) for x in inputs if x is not None)
-            problem = f"its attributes do not fit its inputs of shape {shapes}: {error}"
-            raise ModelError(problem) from error
-        return result if isinstance(result, tuple | list) else [result]
 
 
 CONVERTERS: dict[str, Converter] = {}

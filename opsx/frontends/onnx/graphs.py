@@ -19,14 +19,16 @@ from opsx.core.op import blame
 from opsx.core.recipe import Recipe, Step, dtype_of
 from opsx.core.sizes import hint
 from opsx.core.spec import TensorSpec
+from opsx.frontends.limits import MAX_NESTING, MAX_NODES
 from opsx.frontends.onnx.converter import Subgraph
 from opsx.frontends.onnx.converters import CONVERTERS
 from opsx.frontends.onnx.converters.creation import constant_from
-from opsx.frontends.onnx.limits import MAX_NESTING, MAX_NODES, OLDEST_OPSET
 from opsx.frontends.onnx.schemas import Schema, find_schema
 from opsx.frontends.onnx.tensors import CODES, Weights, dtype_from, spec_from, text
 
 Attributes = Mapping[str, AttributeProto]
+
+OLDEST_OPSET = 7
 
 _DTYPE_ATTRIBUTES = {"to", "dtype", "output_dtype", "output_datatype"}
 

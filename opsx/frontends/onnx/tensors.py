@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from opsx.core.dtypes import BOOL, DTYPES, DType
 from opsx.core.errors import ModelError, UnsupportedError
 from opsx.core.spec import MAX_RANK, TensorSpec
-from opsx.frontends.onnx.limits import MAX_SPARSE_ELEMENTS
+from opsx.frontends.limits import MAX_SPARSE_ELEMENTS
 
 CODES = {dtype: onnx.helper.np_dtype_to_tensor_dtype(dtype) for dtype in DTYPES}
 _DTYPES: dict[int, DType] = {code: dtype for dtype, code in CODES.items()}

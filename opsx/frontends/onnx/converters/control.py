@@ -1,46 +1,23 @@
 """If, Loop and Scan. The host steers them, and each body is compiled once."""
 
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from opsx.core.errors import ModelError
 from opsx.core.recipe import shape_data
-from opsx.core.trace import ACTIVE, NeedsDataError
-from opsx.frontends.onnx.converter import Body, Scalar, Untouched, as_number, as_tensor, converts
-from opsx.frontends.onnx.limits import MAX_TRIPS
+from opsx.frontends.arguments import Scalar, Untouched, as_number, as_tensor
+from opsx.frontends.limits import MAX_TRIPS
+from opsx.frontends.loops import looping, spend
+from opsx.frontends.onnx.converter import Body, converts
 from opsx.ops import indexing, layout
 from opsx.ops.checks import as_axis
-
-_TRIPS: ContextVar[list[int] | None] = ContextVar("opsx_trips", default=None)
 
 
 @converts("If")
 def if_(condition: Scalar, *, then_branch: Body, else_branch: Body) -> Any:
     return then_branch() if condition else else_branch()
-
-
-@contextmanager
-def _looping() -> Iterator[None]:
-    """Leave the trace, and count trips together with the loops around this one."""
-    if ACTIVE.get() is not None:
-        raise NeedsDataError("a loop runs trip by trip.")
-    token = _TRIPS.set(_TRIPS.get() or [0])
-    try:
-        yield
-    finally:
-        _TRIPS.reset(token)
-
-
-def _spend(trips: int) -> None:
-    spent = _TRIPS.get()
-    assert spent is not None
-    spent[0] += trips
-    if spent[0] > MAX_TRIPS:
-        raise ModelError(f"it takes more than {MAX_TRIPS} trips, with the loops inside it.")
 
 
 @converts("Loop")
@@ -51,16 +28,16 @@ def loop(
     if len(body.recipe.outputs) <= count:
         raise ModelError(f"its body must give a condition and {count} carried values.")
     rows: list[list[Any]] = [[] for _ in body.recipe.outputs[1 + count :]]
-    with _looping():
+    with looping():
         limit = MAX_TRIPS + 1 if trips is None else as_number(trips)
         # Without a condition, the one that the body gives is ignored.
         if condition is None:
-            _spend(max(limit, 0))
+            spend(max(limit, 0))
         for trip in range(limit):
             if condition is not None:
                 if not as_number(condition):
                     break
-                _spend(1)
+                spend(1)
             going, *results = body(
                 np.array(trip, np.int64), shape_data(True, np.dtype(bool)), *carried
             )
@@ -90,7 +67,7 @@ def scan(*inputs: Any, opset: int, **attributes: Any) -> Any:
     lengths, *inputs = inputs  # type: ignore[assignment]
     directions = attributes.pop("directions", ())
     states = len(inputs) - attributes["num_scan_inputs"]
-    with _looping():
+    with looping():
         batches = []
         for at in range(inputs[0].shape[0]):
             own = [_take(x, at, 0) for x in inputs]
@@ -128,11 +105,11 @@ def _scan(
     )
     specs = [spec for _, spec in body.recipe.outputs[count:]]
     rows: list[list[Any]] = [[] for _ in specs]
-    with _looping():
+    with looping():
         lengths = [x.shape[axis] for x, axis, _ in scanned]
         if len(set(lengths)) > 1:
             raise ModelError(f"the inputs that it scans have different lengths: {lengths}.")
-        _spend(length := lengths[0])
+        spend(length := lengths[0])
         for trip in range(length):
             items = [_take(x, length - 1 - trip if back else trip, a) for x, a, back in scanned]
             results = body(*carried, *items)

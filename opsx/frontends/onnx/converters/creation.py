@@ -12,16 +12,9 @@ from opsx.core.errors import ModelError, UnsupportedError
 from opsx.core.op import Array, Number, op
 from opsx.core.recipe import dtype_of, is_shape_data, shape_data
 from opsx.core.sizes import varies
-from opsx.frontends.onnx.converter import (
-    SMALL,
-    Data,
-    Scalar,
-    Untouched,
-    as_number,
-    as_numbers,
-    converts,
-)
-from opsx.frontends.onnx.converters.elementwise import cast
+from opsx.frontends.arguments import SMALL, Data, Scalar, Untouched, as_number, as_numbers
+from opsx.frontends.onnx.converter import converts
+from opsx.frontends.shapes import cast, is_small
 from opsx.ops import activations, creation, layout, ordering, random, reductions, transcendental
 from opsx.ops.checks import as_ints
 
@@ -44,11 +37,6 @@ def shape(x: Untouched, *, start: int = 0, end: int | None = None) -> Any:
 @converts("Size")
 def size(x: Untouched) -> Any:
     return shape_data(math.prod(x.shape))
-
-
-def is_small(shape: Sequence[int]) -> bool:
-    """Tell whether a result of this shape may be shape data."""
-    return not varies(tuple(shape)) and math.prod(max(size, 1) for size in shape) <= SMALL
 
 
 @converts("ConstantOfShape")

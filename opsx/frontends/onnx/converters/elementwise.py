@@ -3,15 +3,16 @@
 import functools
 import math
 import operator
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from opsx.core.dtypes import BOOL, FLOAT16, FLOAT32, LIMITS, DType
-from opsx.core.recipe import dtype_of, is_shape_data, shape_data
+from opsx.core.recipe import dtype_of, is_shape_data
 from opsx.core.sizes import derive
-from opsx.frontends.onnx.converter import Data, Untouched, as_tensor, convert_each, converts
+from opsx.frontends.arguments import Data, Untouched, as_tensor
+from opsx.frontends.onnx.converter import convert_each, converts
+from opsx.frontends.shapes import cast, on_sizes, quotient
 from opsx.ops import (
     activations,
     arithmetic,
@@ -26,30 +27,6 @@ from opsx.ops import (
 from opsx.ops.checks import require_choice
 
 
-def cast(x: Any, dtype: DType) -> Any:
-    """Return a tensor as `dtype`, with no work if it is already."""
-    return x if x.dtype == dtype else selection.astype(x, dtype)
-
-
-def _wrapped(number: Any, dtype: DType) -> Any:
-    if dtype == BOOL:
-        return bool(number)
-    low, high = LIMITS[dtype]
-    return number if low <= number <= high else (number - low) % (high - low + 1) + low
-
-
-def _on_sizes(function: Callable[..., Any], dtype: DType, *arrays: Any) -> Any:
-    places = np.broadcast(*arrays)
-    numbers = [_wrapped(function(*entries), dtype) for entries in places]
-    return shape_data(numbers, dtype).reshape(places.shape)
-
-
-def _quotient(x: int, y: int) -> int:
-    if y == 0:
-        return 0
-    return x // y if (x < 0) == (y < 0) else -(-x // y)
-
-
 def _divide(x: Any, y: Any) -> Any:
     return (arithmetic.divide if x.dtype.kind == "f" else arithmetic.trunc_divide)(x, y)
 
@@ -58,12 +35,12 @@ def _apply(functions: tuple[Any, ...], *inputs: Data) -> Any:
     """Apply an operator to tensors, or its twin to sizes. More than two inputs fold together."""
     function, twin, *dtype = functions
     if is_shape_data(inputs[0]):
-        function = functools.partial(_on_sizes, twin, dtype[0] if dtype else dtype_of(inputs[0]))
+        function = functools.partial(on_sizes, twin, dtype[0] if dtype else dtype_of(inputs[0]))
     return functools.reduce(function, inputs)
 
 
 def _apply_to_one(functions: tuple[Any, Any], x: Data) -> Any:
-    return _on_sizes(functions[1], dtype_of(x), x) if is_shape_data(x) else functions[0](x)
+    return on_sizes(functions[1], dtype_of(x), x) if is_shape_data(x) else functions[0](x)
 
 
 def _call(function: Any, *inputs: Any) -> Any:
@@ -80,7 +57,7 @@ convert_each(
         "Add": (arithmetic.add, operator.add),
         "Sub": (arithmetic.subtract, operator.sub),
         "Mul": (arithmetic.multiply, operator.mul),
-        "Div": (_divide, _quotient),
+        "Div": (_divide, quotient),
         "Sum": (arithmetic.add, operator.add),
         "Max": (arithmetic.maximum, functools.partial(derive, max)),
         "Min": (arithmetic.minimum, functools.partial(derive, min)),
@@ -146,7 +123,7 @@ def identity(x: Untouched) -> Any:
 def cast_to(x: Data, *, to: DType, saturate: int = 1, round_mode: str = "") -> Any:
     # The other two attributes are for 8-bit floats.
     if is_shape_data(x) and to.kind != "f":
-        return _on_sizes(lambda number: number + 0, to, x)
+        return on_sizes(lambda number: number + 0, to, x)
     return cast(as_tensor(x), to)
 
 
@@ -163,14 +140,14 @@ def bit_cast(x: Any, *, to: DType) -> Any:
 @converts("Where")
 def where(condition: Data, x: Data, y: Data) -> Any:
     if is_shape_data(x):
-        return _on_sizes(lambda c, x, y: x if c else y, dtype_of(x), condition, x, y)
+        return on_sizes(lambda c, x, y: x if c else y, dtype_of(x), condition, x, y)
     return selection.where(condition, x, y)
 
 
 @converts("Mod")
 def mod(x: Data, y: Data, *, fmod: int) -> Any:
     if fmod:
-        return _apply((arithmetic.fmod, lambda x, y: y and x - y * _quotient(x, y)), x, y)
+        return _apply((arithmetic.fmod, lambda x, y: y and x - y * quotient(x, y)), x, y)
     return _apply((arithmetic.mod, lambda x, y: y and x % y), x, y)
 
 

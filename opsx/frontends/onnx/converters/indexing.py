@@ -7,15 +7,9 @@ import numpy as np
 
 from opsx.core.dtypes import FLOAT16, FLOAT32, INT64
 from opsx.core.recipe import dtype_of, shape_data
-from opsx.frontends.onnx.converter import (
-    Scalar,
-    Untouched,
-    as_number,
-    as_tensor,
-    converts,
-    is_small_constant,
-)
-from opsx.frontends.onnx.converters.elementwise import cast
+from opsx.frontends.arguments import Scalar, Untouched, as_number, as_tensor, is_small_constant
+from opsx.frontends.onnx.converter import converts
+from opsx.frontends.shapes import cast
 from opsx.ops import (
     arithmetic,
     creation,

@@ -10,19 +10,16 @@ import numpy as np
 from opsx.core.errors import ArgumentError
 from opsx.core.recipe import dtype_of, is_shape_data, shape_data
 from opsx.core.sizes import ceil_div, varies
-from opsx.frontends.onnx.converter import Data, Numbers, as_tensor, convert_each, converts
-from opsx.frontends.onnx.converters.creation import is_small
+from opsx.frontends.arguments import Data, Numbers, as_tensor
+from opsx.frontends.onnx.converter import convert_each, converts
+from opsx.frontends.shapes import is_small, reshaped
 from opsx.ops import layout, slicing, views
 from opsx.ops.checks import as_axes, as_axis, broadcast_shapes
 
 
-def _reshape(x: Any, shape: Sequence[int]) -> Any:
-    return x.reshape(shape) if is_shape_data(x) else views.reshape(x, shape)
-
-
 @converts("Reshape")
 def reshape(x: Data, shape: Numbers, *, allowzero: int = 0) -> Any:
-    return _reshape(x, [x.shape[a] if not allowzero and n == 0 else n for a, n in enumerate(shape)])
+    return reshaped(x, [x.shape[a] if not allowzero and n == 0 else n for a, n in enumerate(shape)])
 
 
 @converts("Flatten")

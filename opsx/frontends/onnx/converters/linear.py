@@ -6,7 +6,7 @@ from typing import Any
 from opsx.core.dtypes import BOOL, FLOAT16, FLOAT32
 from opsx.core.errors import ArgumentError
 from opsx.frontends.onnx.converter import convert_each, converts
-from opsx.frontends.onnx.converters.elementwise import cast
+from opsx.frontends.shapes import cast
 from opsx.ops import (
     arithmetic,
     attention,

@@ -4,8 +4,8 @@ from typing import Any
 
 from opsx.core.dtypes import FLOAT16, FLOAT32
 from opsx.frontends.onnx.converter import convert_each, converts
-from opsx.frontends.onnx.converters.elementwise import cast
 from opsx.frontends.onnx.converters.layout import flatten
+from opsx.frontends.shapes import cast
 from opsx.ops import (
     activations,
     arithmetic,

@@ -4,9 +4,9 @@ from typing import Any
 
 from opsx.core.dtypes import FLOAT16, FLOAT32, INT32, UINT8, DType
 from opsx.frontends.onnx.converter import converts
-from opsx.frontends.onnx.converters.elementwise import cast
 from opsx.frontends.onnx.converters.spatial import conv
 from opsx.frontends.onnx.tensors import dtype_from
+from opsx.frontends.shapes import cast
 from opsx.ops import (
     arithmetic,
     creation,

@@ -6,8 +6,9 @@ from typing import Any
 
 from opsx.core.dtypes import FLOAT16, FLOAT32, highest, lowest
 from opsx.core.recipe import dtype_of, is_shape_data, shape_data
-from opsx.frontends.onnx.converter import Data, Numbers, Scalar, as_tensor, convert_each, converts
-from opsx.frontends.onnx.converters.elementwise import cast
+from opsx.frontends.arguments import Data, Numbers, Scalar, as_tensor
+from opsx.frontends.onnx.converter import convert_each, converts
+from opsx.frontends.shapes import cast
 from opsx.ops import arithmetic, creation, ordering, reductions, slicing, statistics, transcendental
 from opsx.ops.checks import as_axes, as_axis
 

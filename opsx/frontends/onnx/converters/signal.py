@@ -6,9 +6,10 @@ import numpy as np
 
 from opsx.core.dtypes import FLOAT32, INT32, DType
 from opsx.core.errors import ArgumentError
-from opsx.frontends.onnx.converter import Scalar, converts
-from opsx.frontends.onnx.converters.elementwise import cast
-from opsx.frontends.onnx.limits import MAX_HOST_NUMBERS
+from opsx.frontends.arguments import Scalar
+from opsx.frontends.limits import MAX_HOST_NUMBERS
+from opsx.frontends.onnx.converter import converts
+from opsx.frontends.shapes import cast
 from opsx.ops import arithmetic, creation, fourier, indexing, layout, selection, views
 from opsx.ops.checks import as_int
 

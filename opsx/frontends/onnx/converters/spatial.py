@@ -6,9 +6,10 @@ from typing import Any
 
 from opsx.core.dtypes import FLOAT16, FLOAT32
 from opsx.core.errors import ArgumentError, UnsupportedError
-from opsx.frontends.onnx.converter import Numbers, converts
-from opsx.frontends.onnx.converters.elementwise import cast
+from opsx.frontends.arguments import Numbers
+from opsx.frontends.onnx.converter import converts
 from opsx.frontends.onnx.converters.layout import pairs
+from opsx.frontends.shapes import cast
 from opsx.ops import (
     arithmetic,
     convolution,

@@ -1,7 +1,5 @@
 """How much a model file may ask for. Each limit is far above what real models need."""
 
-OLDEST_OPSET = 7
-
 MAX_NESTING = 32
 """Subgraphs and function calls inside one another."""
 
@@ -9,7 +7,7 @@ MAX_NODES = 500_000
 """Nodes, counting a function's at each call."""
 
 MAX_TRIPS = 100_000
-"""Trips of a Loop or Scan, together with those of the loops inside it."""
+"""Trips of a loop, together with those of the loops inside it."""
 
 MAX_HOST_NUMBERS = 65_536
 """Entries in an input that the host must read, such as a shape or the sizes of a Split."""
