@@ -39,6 +39,7 @@ from opsx.ops.quantization import *
 from opsx.ops.random import *
 from opsx.ops.recurrent import *
 from opsx.ops.reductions import *
+from opsx.ops.requantization import *
 from opsx.ops.resizing import *
 from opsx.ops.rounding import *
 from opsx.ops.sampling import *

@@ -18,7 +18,7 @@ def load(
     fallback: bool | None = None,
     precision: Literal["float32", "float16"] = "float32",
 ) -> Model:
-    """Load an ONNX model from a path or from bytes.
+    """Load an ONNX or TFLite model from a path or from bytes. Its content tells which it is.
 
     `device` and `fallback` default to those of `prefer`.
 
@@ -44,6 +44,7 @@ def load(
         except OSError as error:
             raise ModelError(f"cannot read {os.fspath(model)!r}: {error.strerror}.") from error
 
-    from opsx.frontends import onnx
+    from opsx.frontends import onnx, tflite
 
-    return Model(onnx.read(content, folder), preference, halves=precision == "float16")
+    recipe = tflite.read(content) if tflite.recognises(content) else onnx.read(content, folder)
+    return Model(recipe, preference, halves=precision == "float16")

@@ -47,6 +47,14 @@ class Recipe:
     steps: Sequence[Step]
     constants: Mapping[str, NDArray[Any]] = field(default_factory=dict)
     metadata: Mapping[str, str] = field(default_factory=dict)
+    titles: tuple[Sequence[str], Sequence[str]] | None = None
+    """What the user calls the inputs and the outputs, if not by their names in the steps."""
+    variables: Sequence[str] = ()
+    """What lasts from run to run: the last inputs are their old values, the last outputs new."""
+    setup: "Recipe | None" = None
+    """Gives each of its `variables`, which are all those of the file, its first value."""
+    signatures: Mapping[str, "Recipe"] = field(default_factory=dict)
+    """Other ways into the same file, which share its variables."""
 
 
 def shape_data(items: Any, dtype: DType = INT64) -> NDArray[Any]:

@@ -60,14 +60,20 @@ def _parameters(
     if scale.on_host:
         scale = formula(_positive, FLOAT32 if scale.weak else scale.dtype, scale, weak=scale.weak)
     require_kind("f", scale=scale)
+    zero_point = as_zero_point(zero_point, dtype)
+    axis = None if axis is None else as_axis(axis, x.ndim)
+    return along(x, axis, "scale", scale), along(x, axis, "zero_point", zero_point)
+
+
+def as_zero_point(zero_point: Any, dtype: DType) -> Any:
     require_kind("iu", zero_point=zero_point)
     if zero_point.on_host:
-        zero_point = formula(lambda number: _within(number, dtype), dtype, zero_point)
-    axis = None if axis is None else as_axis(axis, x.ndim)
-    return _along(x, axis, "scale", scale), _along(x, axis, "zero_point", zero_point)
+        return formula(lambda number: _within(number, dtype), dtype, zero_point)
+    return zero_point
 
 
-def _along(x: Any, axis: int | None, name: str, parameter: Any) -> Any:
+def along(x: Any, axis: int | None, name: str, parameter: Any) -> Any:
+    """Shape a parameter, which has one entry or one for each place on `axis`, to broadcast."""
     if parameter.size == 1:
         return reshape(parameter, ()) if parameter.ndim else parameter
     if axis is None:

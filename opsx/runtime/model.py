@@ -1,6 +1,6 @@
 """A loaded model."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from types import MappingProxyType
 from typing import Any
 
@@ -15,6 +15,7 @@ from opsx.runtime import devices, programs
 from opsx.runtime.executable import Executable
 from opsx.runtime.runner import VISITED, Runner, Settings
 from opsx.runtime.tensor import Tensor, asarray
+from opsx.runtime.variables import Variables
 
 
 class Model:
@@ -24,7 +25,12 @@ class Model:
     """
 
     def __init__(
-        self, recipe: Recipe, preference: devices.Preference, *, halves: bool = False
+        self,
+        recipe: Recipe,
+        preference: devices.Preference,
+        *,
+        halves: bool = False,
+        variables: Variables | None = None,
     ) -> None:
         def refusal(device: Device) -> str | None:
             # With fallback, the operators that need such a dtype move, and the rest stay.
@@ -42,12 +48,27 @@ class Model:
         asked = "it was asked for" if preference.devices else "it is the best device"
         self.reason = f"a fallback, since {' '.join(refusals)}" if refusals else asked
         """Why it is on that device."""
-        self.inputs: Mapping[str, Any] = MappingProxyType(dict(recipe.inputs))
+        inputs, self._output_names = recipe.titles or (
+            recipe.inputs,
+            [name for name, _ in recipe.outputs],
+        )
+        self.inputs = _titled(inputs, recipe.inputs.values())
         """The spec of each input, in the file's order."""
-        self.outputs: Mapping[str, Any] = MappingProxyType(dict(recipe.outputs))
+        self.outputs = _titled(self._output_names, (spec for _, spec in recipe.outputs))
         """The spec of each output, in the file's order."""
         self.metadata = recipe.metadata
-        self._runner = Runner(recipe, Settings(preference, device, halves))
+        settings = Settings(preference, device, halves)
+        self._runner = Runner(recipe, settings)
+        self._variables = variables or Variables(recipe.setup, settings)
+        self.signatures: Mapping[str, Model] = MappingProxyType(
+            {
+                name: Model(
+                    other, preference.led_by(device), halves=halves, variables=self._variables
+                )
+                for name, other in recipe.signatures.items()
+            }
+        )
+        """A TFLite file's signatures, as models that share this one's weights and variables."""
 
     def __repr__(self) -> str:
         return f"<opsx model on {self.device}: {list(self.inputs)} -> {list(self.outputs)}>"
@@ -56,16 +77,21 @@ class Model:
         """Return each output by name: as tensors if a tensor went in, or else as NumPy arrays."""
         inputs = self._in_order(feeds)
         finish = self._as_tensor if any(type(item) is Tensor for item in inputs) else _as_numpy
-        names = (name for name, _ in self._runner.recipe.outputs)
-        return dict(zip(names, map(finish, self._runner(inputs)), strict=True))
+        runner = self._runner
+        results = self._variables.run(runner, inputs) if runner.recipe.variables else runner(inputs)
+        return dict(zip(self._output_names, map(finish, results), strict=True))
+
+    def reset(self) -> None:
+        """Give the variables, which a streaming model keeps between runs, their first values."""
+        self._variables.reset()
 
     def precompile(self, feeds: Mapping[str, Any]) -> None:
         """Compile for feeds like these, as far as the model runs without reading a tensor."""
-        self._runner.precompile(self._in_order(feeds))
+        self._runner.precompile(self._with_variables(feeds))
 
     def parts(self, feeds: Mapping[str, Any]) -> list[Executable | Step]:
         """Return the compiled segments for such feeds, and the steps that run between them."""
-        inputs = self._in_order(feeds)
+        inputs = self._with_variables(feeds)
         with programs.unbuilt():
             whole = self._runner.precompile(inputs)
         if whole is not None:
@@ -76,6 +102,9 @@ class Model:
         finally:
             VISITED.reset(token)
         return list({id(part): part for part in visited}.values())
+
+    def _with_variables(self, feeds: Mapping[str, Any]) -> list[Any]:
+        return [*self._in_order(feeds), *self._variables.values(self._runner.recipe.variables)]
 
     def _in_order(self, feeds: Mapping[str, Any]) -> list[Any]:
         if not isinstance(feeds, Mapping):
@@ -93,7 +122,8 @@ class Model:
                     f"input {name!r} is on {item.device}, but the model is on {self.device}."
                 )
         elif spec and type(item) in (list, tuple, int, float, bool):
-            default_dtype(item)
+            if default_dtype(item).kind == "f" and spec.quantization:
+                raise DTypeError(f"input {name!r} must be {spec}. {_how_to_quantize(spec)}")
             item = fit(item, spec.dtype)
         else:
             item = as_array(item)
@@ -106,6 +136,8 @@ class Model:
         if fits and item.dtype == spec.dtype:
             return item
         problem = f"input {name!r} must be {spec}, but is {TensorSpec(item.shape, item.dtype)}."
+        if spec.quantization and item.dtype.kind == "f":
+            raise DTypeError(f"{problem} {_how_to_quantize(spec)}")
         raise DTypeError(f"{problem} Convert it with astype.") if fits else ArgumentError(problem)
 
     def _as_tensor(self, item: Any) -> Tensor:
@@ -115,6 +147,20 @@ class Model:
         if reason := self.device.capabilities.refusal(TensorSpec(array.shape, array.dtype)):
             raise UnsupportedError(f"{self.device} cannot hold an output: {reason}")
         return asarray(array, device=self.device)
+
+
+def _titled(names: Iterable[str], specs: Iterable[Any]) -> Mapping[str, Any]:
+    return MappingProxyType(dict(zip(names, specs, strict=False)))
+
+
+def _how_to_quantize(spec: TensorSpec) -> str:
+    q = spec.quantization
+    assert q is not None
+    axis = "" if q.axis is None else f", axis={q.axis}"
+    return (
+        "It holds quantized numbers: convert floats with "
+        f'opsx.quantize(x, {q.scale}, {q.zero_point}, "{spec.dtype}"{axis}, rounding="away").'
+    )
 
 
 def _as_numpy(item: Any) -> Any:
