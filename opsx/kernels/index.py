@@ -197,6 +197,13 @@ class Index:
             return constant(True, BOOL)
         return self.expr.bitcast(UINT32) < size
 
+    def under(self, size: int) -> Expr:
+        """Like `within`, but always tested if the size varies.
+
+        At the edge of a tile, a literal would bind the kernel to the size's remainder.
+        """
+        return self.expr.bitcast(UINT32) < size if varies(size) else self.within(size)
+
     def __lt__(self, other: Any) -> Expr:
         return self.expr < other
 

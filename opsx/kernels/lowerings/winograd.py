@@ -85,7 +85,7 @@ class _IntoTiles(Schedule):
             def element(i: int, j: int) -> Expr:
                 row = down * self.side + i - self.before[0]
                 column = across * self.side + j - self.before[1]
-                inside = row.within(x.shape[1]) & column.within(x.shape[2])
+                inside = row.under(x.shape[1]) & column.under(x.shape[2])
                 return guarded(inside, lambda: x[image, row, column, channel], 0)
 
             tile = [[element(i, j) for j in range(span)] for i in range(span)]
@@ -109,7 +109,7 @@ class _FromTiles(Schedule):
             for i, values in enumerate(_transform(_TRANSFORMS[self.side].outputs, tile)):
                 for j, value in enumerate(values):
                     row, column = down * self.side + i, across * self.side + j
-                    with masked(row.within(height) & column.within(width)):
+                    with masked(row.under(height) & column.under(width)):
                         job.store((image, row, column, channel), value)
 
         sweep(job, x.shape[1:], (0, 1, 2, 3), compute, "from_tiles", 2 * span**2)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 from opsx.core.sizes import ceil_div, holds
 from opsx.core.spec import Shape
-from opsx.kernels.control import below, branch, group_number, loop, otherwise
+from opsx.kernels.control import below, branch, group_number, loop, masked, otherwise
 from opsx.kernels.expr import minimum, shuffle
 from opsx.kernels.index import Coordinates, Index, arrange, divides, lane, unravel
 from opsx.kernels.job import Job
@@ -160,17 +160,17 @@ def _turn_tiles(job: Job, reading: Order, writing: Order) -> bool:
     with each_item(job, "transpose", math.prod(grid), 4 * lanes) as item:
         outer, block_y, block_x, tile_y, tile_x = unravel(item, tuple(grid))
         x, y = (block_x * 8 + tile_x) * lanes, (block_y * 8 + tile_y) * lanes
-        with branch(x.within(width) & y.within(height)):
+        with branch(x.under(width) & y.under(height)):
             x, y = (
                 Index.of((place // lanes).expr, ceil_div(size, lanes)) * lanes
                 for place, size in ((x, width), (y, height))
             )
             rows = []
             for row in range(lanes):
-                with below(x + lane(lanes), width), below(y + row, height):
+                with below(x + lane(lanes), width), masked((y + row).under(height)):
                     rows.append(job.element(root, coordinates(outer, x + lane(lanes), y + row)))
             for column in range(lanes):
-                with below(y + lane(lanes), height), below(x + column, width):
+                with below(y + lane(lanes), height), masked((x + column).under(width)):
                     address = job.address(root, coordinates(outer, x + column, y + lane(lanes)))
                     job.destination[address] = shuffle([(row, column) for row in rows])
     return True

@@ -104,14 +104,14 @@ def _is_cached(product: Product) -> bool:
 def _clamped(first: Index, count: int, size: int) -> list[Index]:
     """Return `count` places from `first` on. Those past the end repeat the last."""
     return [
-        place if place.within(size).literal else Index.of(minimum(place.expr, size - 1), size)
+        place if place.under(size).literal else Index.of(minimum(place.expr, size - 1), size)
         for place in (first + step for step in range(count))
     ]
 
 
 def _remaining(first: Index, count: int, size: int) -> int | Expr:
     """Return how many of `count` places from `first` on are below `size`."""
-    whole = (first + (count - 1)).within(size).literal
+    whole = (first + (count - 1)).under(size).literal
     return count if whole else minimum((size - first).expr, count)
 
 

@@ -5,10 +5,10 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from opsx.core.sizes import ceil_div
+from opsx.core.sizes import ceil_div, varies
 from opsx.kernels.control import masked
 from opsx.kernels.expr import Expr, constant, multiply_add, select
-from opsx.kernels.index import Coordinates, Index, divides
+from opsx.kernels.index import Coordinates, Index
 from opsx.kernels.job import Job
 from opsx.kernels.layout import long_axes
 from opsx.kernels.rules import Order, Schedule
@@ -38,7 +38,7 @@ class Depthwise(Schedule):
             and long_axes(order, job.output.shape)[-1:] == (1,)
         )
         strip = _STRIP if in_strips else 1
-        if not divides(strip, height):
+        if in_strips and (varies(height) or height % strip):
             # The last strip reaches past the end, which is then masked as padding is.
             first = first._replace(after=1)
 
@@ -48,7 +48,7 @@ class Depthwise(Schedule):
             totals = [_window_sum(job, (first, *others), place) for place in places]
             job.store(places[0], totals[0])
             for place, total in zip(places[1:], totals[1:], strict=True):
-                with masked(place[2].within(height)):
+                with masked(place[2].under(height)):
                     job.store(place, total)
 
         shape, taps = (images, outputs, ceil_div(height, strip), *rest), job.inputs[1].shape[:-1]

@@ -76,9 +76,9 @@ class _Operand:
             places = [across + at for at in range(4)] if self.along_depth else [across + lane(4)]
             along = start + depth + lane(self.run)
             even = divides(self.run, self.product.depth)
-            inside = (along[0] if even else along).within(self.product.depth)
+            inside = (along[0] if even else along).under(self.product.depth)
             for place in places:
-                with masked(inside), masked((first + place)[-1].within(self.size)):
+                with masked(inside), masked((first + place)[-1].under(self.size)):
                     value, real = self.read(
                         batch, first + place, unravel(along, self.product.depth_shape)
                     )
@@ -167,7 +167,7 @@ def emit(product: Product) -> None:
 
         def store(row: Index, column: Index, total: Expr) -> None:
             row, column = firsts[0] + row, firsts[1] + column
-            with branch(row.within(height) & column[0].within(width)):
+            with branch(row.under(height) & column[0].under(width)):
                 row = Index.of(row.expr, height)
                 column = Index.of((column // 4).expr, ceil_div(width, 4)) * 4 + lane(4)
                 with below(column, width):

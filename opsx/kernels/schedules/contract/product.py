@@ -51,7 +51,7 @@ def slid(
     for window, place, tap, length in zip(windows, places, taps, lengths, strict=True):
         coordinates.append(place * window.stride + tap * window.dilation - window.before)
         if is_padded(window):
-            inside &= coordinates[-1].within(length)
+            inside &= coordinates[-1].under(length)
     return coordinates, inside
 
 
