@@ -4,7 +4,7 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 
-from opsx.core.sizes import ceil_div, holds
+from opsx.core.sizes import ceil_div, derive, holds
 from opsx.core.spec import Shape
 from opsx.kernels.control import below, branch, group_number, loop, masked, otherwise
 from opsx.kernels.expr import minimum, shuffle
@@ -15,6 +15,9 @@ from opsx.kernels.rules import Map, Order
 from opsx.kernels.schedules.items import each_item, power_of_two_below
 
 Body = Callable[[Coordinates], None]
+
+_STRETCH = 256
+"""The most vectors of a row that one item on a CPU covers."""
 
 
 def emit_map(job: Job) -> None:
@@ -62,14 +65,19 @@ def sweep(
     count = math.prod(sizes)
     lanes, outer = _choose_vectors(job, sizes, lambda at: body(arrange(order, at)))
     rows, length = math.prod(sizes[:outer]), math.prod(sizes[outer:])
-    if job.capabilities.lockstep == 1 and outer and not divides(lanes, length):
-        # A CPU needs no alignment, so each row's last vector overlaps the one before.
-        vectors = ceil_div(length, lanes)
-        with each_item(job, name, rows * vectors, cost) as item:
-            row, vector = unravel(item, (rows, vectors))
-            column = Index.of(minimum(vector * lanes, length - lanes), length - lanes + 1)
-            body(arrange(order, _in_row(row, column + lane(lanes), sizes, outer)))
-        return False
+    if job.capabilities.lockstep == 1 and outer:
+        # An item is a stretch of one row, so that the row's coordinates are worked out once.
+        vectors, even = ceil_div(length, lanes), divides(lanes, length)
+        stretches, turns = ceil_div(vectors, _STRETCH), derive(min, vectors, _STRETCH)
+        with each_item(job, name, rows * stretches, cost * turns) as item:
+            row, stretch = unravel(item, (rows, stretches))
+            with loop(minimum(vectors - stretch * _STRETCH, turns), "vector") as turn:
+                column = Index.of((stretch * _STRETCH + turn).expr, vectors) * lanes
+                if not even:
+                    # A CPU needs no alignment, so each row's last vector overlaps the one before.
+                    column = Index.of(minimum(column, length - lanes), length - lanes + 1)
+                body(arrange(order, _in_row(row, column + lane(lanes), sizes, outer)))
+        return even
     with each_item(job, name, ceil_div(count, lanes), cost) as item:
         first = item * lanes
         row, column = divmod(first, length) if outer else (Index(), first)
