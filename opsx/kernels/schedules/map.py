@@ -10,7 +10,7 @@ from opsx.kernels.control import below, branch, group_number, loop, masked, othe
 from opsx.kernels.expr import minimum, shuffle
 from opsx.kernels.index import Coordinates, Index, arrange, divides, lane, unravel
 from opsx.kernels.job import Job
-from opsx.kernels.layout import long_axes
+from opsx.kernels.layout import is_row_major, long_axes
 from opsx.kernels.rules import Map, Order
 from opsx.kernels.schedules.items import each_item, power_of_two_below
 
@@ -26,8 +26,12 @@ def emit_map(job: Job) -> None:
     writing = long_axes(job.layouts.stored(root), root.shape)
     if reading[-1:] != writing[-1:] and _turn_tiles(job, reading, writing):
         return
-    order = job.layouts.stored(root)
-    once = sweep(job, root.shape, order, lambda at: job.store_root(at, root.shape, ()))
+    shape, order = root.shape, job.layouts.stored(root)
+    source = job.group.root.inputs[0] if getattr(job.group.root.rule, "flat", False) else root
+    if source.ndim > root.ndim and is_row_major(order, shape):
+        # Axes that a last reshape merges, as a tile's does, are still rows for vectors to follow.
+        shape, order = source.shape, tuple(range(source.ndim))
+    once = sweep(job, shape, order, lambda at: job.store_root(at, shape, ()))
     rules = (task.rule for task in job.group.tasks)
     job.calls[-1].pointwise = once and all(getattr(rule, "pointwise", False) for rule in rules)
 
