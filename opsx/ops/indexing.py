@@ -7,7 +7,7 @@ raises `IndexError`, at the latest when the result is read.
 import math
 from typing import Any, Literal, get_args
 
-from opsx.core.dtypes import FLOAT16, FLOAT32, DType
+from opsx.core.dtypes import FLOAT16, FLOAT32, INT32, DType
 from opsx.core.errors import ArgumentError, BoundsError
 from opsx.core.op import Array, Operand, convert, op, primitive
 from opsx.core.spec import Shape
@@ -33,6 +33,8 @@ Reduction = Literal["none", "add", "mul", "max", "min"]
 
 
 def _places(indices: Any, size: int, dtype: DType | None = None) -> Any:
+    if indices.size == 0:  # An empty list arrives as floats.
+        indices = convert(indices, INT32)
     require_kind("iu", indices=indices)
     if size == 0 and indices.size != 0:
         raise BoundsError("an axis of size 0 has no place for an index.")

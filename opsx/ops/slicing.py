@@ -123,5 +123,7 @@ def split(x: Array, indices_or_sections: int | Sequence[int], axis: int = 0) -> 
 def unstack(x: Array, axis: int = 0) -> tuple[Array, ...]:
     """Return each slice along `axis`, without that axis."""
     axis = as_axis(axis, x.ndim)
+    if x.shape[axis] == 0:
+        raise ArgumentError(f"axis {axis} of {x.shape} is empty, so there is no result.")
     shape = x.shape[:axis] + x.shape[axis + 1 :]
     return tuple(reshape(part, shape) for part in split(x, x.shape[axis], axis))
