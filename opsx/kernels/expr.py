@@ -287,6 +287,12 @@ def spread(value: Expr, lanes: int) -> Expr:
     return shuffle([(value, lane) for lane in range(lanes)])
 
 
+def any_lane(condition: Expr) -> Expr:
+    while (half := condition.lanes // 2) > 0:
+        condition = condition[:half] | condition[half:]
+    return condition
+
+
 def to_words(x: Expr) -> list[Expr]:
     """Return the bits of a register as one or two uint32 values, the low word first."""
     if len(x.parts) == 2:

@@ -11,7 +11,7 @@ from opsx.core.graph import Value
 from opsx.kernels.control import branch, group_number
 from opsx.kernels.dialect import Dialect
 from opsx.kernels.driver import Kernel
-from opsx.kernels.expr import Expr, as_expr, computed_as, constant, parameter
+from opsx.kernels.expr import Expr, any_lane, as_expr, computed_as, constant, parameter
 from opsx.kernels.index import Coordinates, Index, reshape, unravel
 from opsx.kernels.ir import Builder, building, current
 from opsx.kernels.layout import Layouts
@@ -203,10 +203,8 @@ def require(condition: Expr, message: str) -> None:
     if message not in target.messages:
         target.messages.append(message)
     failed = ~condition if mask is None else ~condition & mask.lanes
-    while failed.lanes > 1:
-        failed = failed[: failed.lanes // 2] | failed[failed.lanes // 2 :]
     code = target.messages.index(message) + 1
     current().mask = None
-    with branch(failed):
+    with branch(any_lane(failed)):
         Memory(target.status, UINT32, 1, "status")[0] = parameter(code, message, UINT32, "code")
     current().mask = mask

@@ -20,6 +20,7 @@ _MAX_STORAGE_BLOCK_SIZE, _MAX_STORAGE_BLOCKS, _MAX_STORAGE_BINDINGS = 0x90DE, 0x
 _MAX_INVOCATIONS, _MAX_GROUP_COUNT, _MAX_GROUP_SIZE = 0x90EB, 0x91BE, 0x91BF
 _MAX_SHARED_MEMORY, _SM_COUNT_NV, _VIDEO_MEMORY_KIB_NVX = 0x8262, 0x933B, 0x9047
 _SOFTWARE = ("llvmpipe", "softpipe", "swiftshader")
+_UNITS = {"tegra": 8, "nvidia": 128, "radeon": 48, "intel": 16}
 _PROBE = Kernel("probe", "#version 310 es\nlayout(local_size_x = 1) in;\nvoid main() {}", 1, ())
 
 
@@ -48,7 +49,7 @@ def _open(number: int, context: egl.Context) -> Device:
             raise DeviceError(f"{name} gave {version} when asked for OpenGL ES.")
         gl = _wrap(context)
         software = any(word in name.lower() for word in _SOFTWARE)
-        capabilities = _capabilities(gl, software)
+        capabilities = _capabilities(gl, name, software)
         gl.error  # noqa: B018 - clears what moderngl's desktop queries left behind
         device = GLESDevice(number, name, "cpu" if software else "gpu", capabilities, context, gl)
         device.build([_PROBE])
@@ -82,7 +83,12 @@ def _along_x(code: int) -> int:
     return value.value
 
 
-def _capabilities(gl: Any, software: bool) -> Capabilities:
+def _guess_units(name: str) -> int:
+    """OpenGL ES cannot ask how large a GPU is, and too high a guess costs less than too low."""
+    return next((units for word, units in _UNITS.items() if word in name.lower()), 8)
+
+
+def _capabilities(gl: Any, name: str, software: bool) -> Capabilities:
     def optional(extension: str, code: int) -> int:
         return _integer(code) if extension in gl.extensions else 0
 
@@ -96,8 +102,7 @@ def _capabilities(gl: Any, software: bool) -> Capabilities:
         max_groups=_along_x(_MAX_GROUP_COUNT),
         shared_bytes=_integer(_MAX_SHARED_MEMORY),
         memory_bytes=memory or os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE"),
-        # OpenGL ES cannot ask for this, so other vendors get the size of a modest GPU.
-        compute_units=optional("GL_NV_shader_thread_group", _SM_COUNT_NV) or 8,
+        compute_units=optional("GL_NV_shader_thread_group", _SM_COUNT_NV) or _guess_units(name),
     )
     if not software:
         return common

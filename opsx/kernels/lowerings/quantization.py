@@ -1,7 +1,7 @@
 from opsx.core.dtypes import FLOAT32, FLOAT64, INT32, INT64, LIMITS, DType
 from opsx.kernels.conversions import truncate
 from opsx.kernels.expr import Expr, isnan, maximum, minimum, select, strict
-from opsx.kernels.math.rounding import exact_divide, round_away, round_even
+from opsx.kernels.math.rounding import divide_for_rounding, round_away, round_even
 from opsx.kernels.rules import elementwise
 from opsx.ops import quantization
 
@@ -13,7 +13,7 @@ def _roomy(dtype: DType) -> DType:
 
 @elementwise(quantization.quantize, cost=12)
 def quantize(x: Expr, scale: Expr, zero_point: Expr, dtype: DType, rounding: str) -> Expr:
-    steps = exact_divide(x, scale)
+    steps = divide_for_rounding(x, scale)
     bound = 2.0 ** (8 * dtype.itemsize + 1)
     bounded = select(
         isnan(steps), 0.0, select(steps < -bound, -bound, select(steps > bound, bound, steps))

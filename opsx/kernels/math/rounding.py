@@ -1,9 +1,11 @@
 """Exact division and rounding."""
 
 from opsx.core.dtypes import FLOAT32, INT32, UINT32
+from opsx.kernels.control import Variable, branch
 from opsx.kernels.conversions import truncate
-from opsx.kernels.expr import Expr, builtin, select, strict
+from opsx.kernels.expr import Expr, any_lane, builtin, select, strict
 from opsx.kernels.ir import current
+from opsx.kernels.math.floats import isfinite
 
 
 def exact_divide(x: Expr, y: Expr) -> Expr:
@@ -32,6 +34,22 @@ def exact_divide(x: Expr, y: Expr) -> Expr:
     exact = (exponent - 1 << 23) + digits | (x_bits ^ y_bits) & -(2**31)
     normal = _is_normal(x_exponent) & _is_normal(y_exponent) & _is_normal(exponent)
     return select(normal, exact.bitcast(FLOAT32), x / y)
+
+
+def divide_for_rounding(x: Expr, y: Expr) -> Expr:
+    """Return a number that rounds to the same integer as `exact_divide(x, y)` does.
+
+    Where exact division is long, it is done only for the rare quotient that is close to a tie.
+    """
+    if x.dtype != FLOAT32 or "exact_division" in current().capabilities.features:
+        return exact_divide(x, y)
+    estimate = x * (1.0 / y)
+    from_tie = 0.5 - abs(estimate - builtin("rint", estimate))
+    doubtful = (from_tie <= abs(estimate) * 2.0**-20) | ~isfinite(estimate) | (abs(y) > 2.0**120)
+    quotient = Variable(estimate, name="quotient")
+    with branch(any_lane(doubtful)):
+        quotient.value = exact_divide(x, y)
+    return quotient.value
 
 
 def _is_normal(exponent: Expr) -> Expr:

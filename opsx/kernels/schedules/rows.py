@@ -208,8 +208,9 @@ def _on_gpu(capabilities: Capabilities, base: RowShape, words: int, may_split: b
     most = None
     if may_split:
         most = min(capabilities.max_loop_iterations // 16, _RUN**2)
-        if rows * team < enough:
-            most = derive(min, derive(max, ceil_div(rows * steps, 16 * enough), 8), most)
+        # A second stage costs a launch, and wider states cost more to exchange.
+        if rows * team < enough and steps > 128 * team:
+            most = derive(min, derive(max, ceil_div(rows * steps, 4 * enough), max(lanes, 8)), most)
     unroll = 4 if steps > 2 * team else 2 if steps > team else 1
     if not may_split and not varies(steps) and steps <= 8 * team:
         unroll = max(ceil_div(steps, team), 1)  # The row stays in registers between passes.
