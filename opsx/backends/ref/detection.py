@@ -11,7 +11,7 @@ def suppress(corners: Data, candidates: Data, most: Data, overlap: Data) -> Data
     for row in np.ndindex(candidates.shape):
         low, high = corners[row][:2].T, corners[row][2:].T
         areas = (high - low).prod(1)
-        left = np.arange(candidates[row])
+        left = np.arange(int(candidates[row]))
         for _ in range(min(int(most), left.size)):
             if not left.size:
                 break

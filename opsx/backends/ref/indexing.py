@@ -28,7 +28,7 @@ def checked(indices: Data, least: int, size: int, dtype: DType) -> Data:
 
 @reference(indexing._update)
 def update(x: Data, rows: Data, updates: Data, reduction: str, grouped: bool) -> Data:
-    batch, _, column = np.indices(updates.shape, sparse=True)
+    batch, _, column = np.ix_(*map(np.arange, updates.shape))
     places = np.ravel_multi_index((batch, rows, column), x.shape).ravel()
     result = x.flatten()
     if reduction == "none":

@@ -70,10 +70,11 @@ class Suppress(Schedule):
             with branch(alive[job.address(job.root, (*at, own))] != 0):
                 count.value += 1
                 chosen, full = box(own), count.value >= most[()]
-                with loop(ceil_div(end - own - 1, threads * lanes), "later") as step:
+                steps = (end - own + (threads * lanes - 2)) // (threads * lanes)
+                with loop(steps, "later") as step:
                     later = own + 1 + (step * threads + member) * lanes + lane(lanes)
                     place = job.address(job.root, (*at, later))
-                    with below(later, job.output.shape[2]):
+                    with branch(later[0] < end), below(later, job.output.shape[2]):
                         covered = _intersection_over_union(chosen, box(later)) > overlap[()]
                         alive[place] = select(covered | full, 0, alive[place])
             if threads > 1:

@@ -9,7 +9,7 @@ from opsx.core.dtypes import BOOL
 from opsx.core.sizes import derive, varies
 from opsx.core.spec import Signature
 from opsx.kernels.control import Variable, branch, guarded, otherwise
-from opsx.kernels.expr import Expr, constant, maximum, minimum
+from opsx.kernels.expr import Expr, as_expr, constant, maximum, minimum
 from opsx.kernels.index import Coordinates, Index
 from opsx.kernels.ir import current
 from opsx.kernels.job import Reader
@@ -84,7 +84,7 @@ def surround(signature: Signature, _: Capabilities) -> Map:
 
 
 def _cycle(index: Index, before: int, period: int) -> Expr:
-    return ((index + -before % period) % period).expr
+    return as_expr((index + -before % period) % period)
 
 
 def _mirror(index: Index, before: int, period: int, turn: int) -> Expr:

@@ -1,5 +1,3 @@
-import functools
-
 import numpy as np
 
 from opsx.core.device import Capabilities
@@ -56,12 +54,12 @@ def _unscaled(scaled: Expr) -> Expr:
 @lowering(ordering._scan)
 def scan(signature: Signature, _: Capabilities) -> Scan:
     attributes, dtype = signature.attributes, computed_as(signature.inputs[0].dtype)
-    rule = functools.partial(Scan, *(attributes[name] for name in ("axis", "exclusive", "reverse")))
+    walk = attributes["axis"], attributes["exclusive"], attributes["reverse"]
     if attributes["combine"] == "add":
-        return rule(0, dtype, Expr.__add__)
+        return Scan(*walk, 0, dtype, Expr.__add__)
     if dtype == FLOAT32:
-        return rule(_ONE, UINT64, _scaled_product, _scaled, _unscaled)
-    return rule(1, dtype, Expr.__mul__, in_order=dtype == FLOAT64)
+        return Scan(*walk, _ONE, UINT64, _scaled_product, _scaled, _unscaled)
+    return Scan(*walk, 1, dtype, Expr.__mul__, in_order=dtype == FLOAT64)
 
 
 def _rising_key(x: Expr) -> Expr:

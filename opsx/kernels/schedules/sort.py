@@ -305,4 +305,4 @@ class Runs:
                 select(further, i + 1, low.value),
                 select(further, high.value, i),
             )
-        return low.value
+        return as_expr(low.value)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from opsx.core.sizes import ceil_div, derive, varies
 from opsx.kernels.control import Variable, below, branch, break_if, loop
 from opsx.kernels.expr import Expr, minimum, select
-from opsx.kernels.index import Index, lane, unravel
+from opsx.kernels.index import Index, divides, lane, unravel
 from opsx.kernels.job import Job
 from opsx.kernels.rules import Schedule
 from opsx.kernels.schedules.items import each_item, launch_number, power_of_two_below, stretches
@@ -33,9 +33,13 @@ class Updates(Schedule):
         _, count, width = updates.shape
         # Lanes need the same row, to be neighbours in memory.
         most = vector_lanes(job, updates.value.size) if rows.shape[2] == 1 else 1
+        lanes = power_of_two_below(width, most)
+        # A GPU would load the tail of a row with elements that other threads are updating.
+        while job.capabilities.lockstep > 1 and not divides(lanes, width):
+            lanes //= 2
         apply = self._by_groups if self.grouped else self._in_turn
         for first, length in stretches(count, job.capabilities.max_loop_iterations // 4):
-            apply(job, first, length, power_of_two_below(width, most))
+            apply(job, first, length, lanes)
 
     def _in_turn(self, job: Job, first: int, length: int, lanes: int) -> None:
         """A thread owns some columns of one matrix, and walks through all their updates."""
