@@ -152,7 +152,7 @@ def test_a_refusal_fails_unless_it_was_declared(backend_with):
     device.unsupported = frozenset({"prelu"})
     report = run(opsx.prelu, device)
     assert not report.failures
-    assert report.refused > 10
+    assert report.refused >= 10
 
 
 def test_a_dtype_that_the_device_lacks_is_refused_and_not_passed(backend_with):

@@ -11,6 +11,7 @@ import types
 import venv
 from pathlib import Path
 
+import find_faces
 import numpy as np
 import pytest
 
@@ -76,6 +77,12 @@ def test_the_guides_backend_runs_its_operator_and_falls_back_for_the_rest(load):
     with pytest.warns(opsx.FallbackWarning, match="toy:0 cannot run abs"):
         y = abs(opsx.asarray([-1.0, 2.0], device="toy"))
     assert (y.device.id, y.numpy().tolist()) == ("toy:0", [1, 2])
+
+
+def test_the_face_example_runs_on_wgpu():
+    networks = find_faces.load_networks("wgpu", fallback=False)
+    best = find_faces.find_faces(find_faces.open_photo(None), networks)[0]
+    assert np.abs((best[:2] + best[2:4]) / 2 - (225, 125)).max() < 15
 
 
 def imports(source):

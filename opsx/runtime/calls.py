@@ -233,17 +233,16 @@ class Prepared:
             out is not None for out in outs
         ):
             raise ArgumentError("out names one tensor twice.")
-        if not self._pointwise:
-            for out in outs:
-                for at, feed in enumerate(feeds):
-                    if feed is out:
-                        feeds[at] = _copy(feed)
+        for out in outs:
+            for at, feed in enumerate(feeds):
+                if not self._pointwise if feed is out else _overlap(feed, out):
+                    feeds[at] = _copy(feed) if type(feed) is Tensor else feed.copy()
         if self.note.overwrites:
             feeds.append(outs[0])
         return self.executable.run(feeds, outs)
 
     def _fill_arrays(self, feeds: list[Any], outs: list[Any]) -> list[Any]:
-        if outs[0] is not None and not outs[0].flags.writeable:
+        if any(out is not None and not out.flags.writeable for out in outs):
             raise ArgumentError("out is read-only.")
         targets: list[Tensor | None] = [None] * len(outs)
         if self.note.overwrites:
@@ -254,3 +253,15 @@ class Prepared:
             result._surrender() if out is None else result.read_into(out)
             for result, out in zip(results, outs, strict=True)
         ]
+
+
+def _overlap(feed: Any, out: Tensor | None) -> bool:
+    """Tell whether a feed may lie in the memory of another tensor, as `copy=False` allows."""
+    if out is None or not isinstance(feed, Tensor | np.ndarray):
+        return False
+    if isinstance(feed, Tensor) and feed.owner is not None and out.owner is not None:
+        return False
+    with out.device.lock:
+        written = out.device.view(out.buffer)
+        read = out.device.view(feed.buffer) if isinstance(feed, Tensor) else feed
+    return written is not None and read is not None and np.may_share_memory(written, read)

@@ -75,7 +75,7 @@ class Case:
     plan: bool = True
     """Whether to check a plan too, which has the sizes baked in."""
     window: bool = True
-    """Whether to check windows too, and an `out=` that is an input."""
+    """Whether to check windows too."""
 
     @functools.cached_property
     def sample(self) -> Sample:

@@ -173,14 +173,10 @@ class Trial:
             runs.append([result.tobytes() for result in results])
         require(runs[0] == runs[1], "two runs give different bits")
 
-    def _checks_out_with(self, helper: str) -> bool:
-        """Tell whether to check a use of `out=` for which the runtime calls this operator."""
-        return self.case.window and self._takes_out and helper not in self.device.unsupported
-
     def _check_in_place(self) -> None:
         spec = _spec(self.expected()[0].expected)
         likes = [at for at, array in enumerate(arrays_in(self.arguments)) if _spec(array) == spec]
-        if likes and self._checks_out_with("copy"):
+        if likes and self._takes_out and "copy" not in self.device.unsupported:
             arguments, inputs, _ = self._guard(POISONS[0])
             self._run_into(arguments, (inputs[likes[self.case.index % len(likes)]].tensor,))
 
@@ -204,7 +200,7 @@ class Trial:
 
     def _windows(self) -> Iterator[tuple[slice, ...]]:
         """Yield tiles of the first output, cut at odd places along its outer and inner axes."""
-        if not self._checks_out_with("paste"):
+        if not (self.case.window and self._takes_out) or "paste" in self.device.unsupported:
             return
         shape = self.expected()[0].expected.shape
         long = [axis for axis, size in enumerate(shape) if size >= 5]

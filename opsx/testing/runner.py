@@ -70,7 +70,7 @@ def run_cases(cases: Iterable[Case], device: Device) -> Report:
         try:
             check()
         except DeclaredRefusalError:
-            report.refused += 1
+            report.refused += not trial.case.sample.raises
         except Exception as error:
             report.failures.append(Failure(trial.case, device, name, error))
         else:
