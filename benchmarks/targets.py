@@ -82,6 +82,7 @@ _CPU = [
     Target("Suite: 2x the best peer", _suite, 2, _CPU_PEERS, on_average=True),
     Target("Each large case: 0.8x the best peer", _large, 0.8, _CPU_PEERS),
     Target("Matmul: 1x OpenBLAS", _matmul, 1, ("numpy",)),
+    Target("Fused chain: 10x PyTorch", lambda case: case.kind == "chain", 10, ("torch",)),
 ]
 _GPU = [
     Target("Large, memory-bound: 90% of a copy", _streams(awkward=False), 0.9),
@@ -92,6 +93,7 @@ _CUDA = [
     Target("Suite: 2x PyTorch", _suite, 2, ("torch",), on_average=True),
     Target("Each case: 0.9x PyTorch", _suite, 0.9, ("torch",)),
     Target("Matmul: 0.85x cuBLAS", _matmul, 0.85, ("torch",)),
+    Target("Fused chain: 2x torch.compile", lambda case: case.kind == "chain", 2, ("torch",)),
 ]
 _GLES_GPU = [Target("Large, memory-bound: 75% of a copy", _streams(awkward=False), 0.75)]
 

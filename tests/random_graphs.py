@@ -1,7 +1,7 @@
 """Seeded random graphs, compiled and compared with `ref` run operator by operator.
 
 Integer graphs must agree exactly. Float graphs hold only continuous operators, and must agree as
-a model does. For a long sweep: `python tests/random_graphs.py DEVICE FIRST_SEED COUNT`.
+a model does. For a long sweep: `python -m tests.random_graphs DEVICE FIRST_SEED COUNT`.
 """
 
 import math

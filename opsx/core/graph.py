@@ -156,6 +156,13 @@ class Graph:
         """Return the nodes that the outputs need, each after those that it reads."""
         return nodes_between(self.inputs, self.outputs)
 
+    def check_closed(self) -> None:
+        """Raise if the graph reads an input of another trace."""
+        read = [*self.outputs, *(x for node in self.nodes() for x in node.inputs)]
+        for value in {*read, *numbers_in_order(read)}.difference(self.inputs):
+            if value.node is None and value.data is None and value.formula is None:
+                raise TraceError("a traced value was used after its function had returned.")
+
 
 def nodes_between(inputs: Iterable[Value], outputs: Sequence[Value]) -> list[Node]:
     given = set(inputs)

@@ -14,7 +14,7 @@ from opsx.runtime import programs
 from opsx.runtime.constants import evaluate
 from opsx.runtime.placement import Placed, Placement
 from opsx.runtime.steps import CopyStep, KernelStep, OpaqueStep, Place, Step
-from opsx.runtime.tensor import Tensor
+from opsx.runtime.tensor import Layout, Tensor, upload
 
 _LEAST_HALVED = 1024
 """Smaller tensors, such as biases and statistics, save too little to be worth their digits."""
@@ -103,6 +103,8 @@ class Blueprint:
             if constant := self._placement.folder.constant(value):
                 self.constants[place] = constant.tensor(value, device)
                 self._kept.append(constant)
+            elif isinstance(value.data, int | float):
+                self.constants[place] = upload(evaluate(value), Layout((), value.dtype, device))
             elif value.size:
                 source = [] if value.on_host else [(value, present[0])]
                 self.steps.append(CopyStep(device, source, [place]))

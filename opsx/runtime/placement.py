@@ -198,6 +198,7 @@ def _stranded(graph: Graph, placement: Placement) -> dict[Node, Device]:
     device_of = placement.device_of
     if len(set(device_of.values())) < 2:
         return {}
+    usual = devices.choose("a graph", placement.preference, lambda _: None)[0]
     heavy = {p.origin for p in placement.placed if p.rule and p.rule.is_heavy}
     moved: dict[Node, Device] = {}
     readers: dict[Node | None, list[Node | None]] = {x.node: [None] for x in graph.outputs}
@@ -207,7 +208,7 @@ def _stranded(graph: Graph, placement: Placement) -> dict[Node, Device]:
         for source in sources:
             readers.setdefault(source, []).append(node)
         other = places.pop() if len(places) == 1 else None
-        if other not in (None, device) and other and node.op.name not in heavy:
+        if device is usual and other and other is not usual and node.op.name not in heavy:
             moved[node] = other
     for node in reversed(list(moved)):
         if any(

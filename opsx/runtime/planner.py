@@ -76,7 +76,10 @@ class Request:
     ) -> tuple[Trace, Traced]:
         trace = Trace(evaluate, SizeTable(earlier), guesses_sizes=guess_sizes)
         with tracing(trace):
-            return trace, self.body(trace, [feed.value(trace.sizes) for feed in self.feeds])
+            traced = self.body(trace, [feed.value(trace.sizes) for feed in self.feeds])
+        if not self.whole:
+            traced.graph.check_closed()
+        return trace, traced
 
     def place(self, trace: Trace, traced: Traced) -> Placement:
         with tracing(trace):
