@@ -77,11 +77,12 @@ def _choose(product: Product) -> tuple[Tile, bool]:
     ):
         columns = 1 if product.columns == 1 else _registers(capabilities) // 6
         return Tile(_even_rows(product.rows, 4), columns, 1), True
-    vectors = (form.panel or panel_width(capabilities, product.dtype, product.columns)) // lanes
+    width = form.panel or panel_width(capabilities, product.dtype, product.columns)
+    vectors = ceil_div(width, lanes)
     if not form.panel and product.rows == 1 and product.columns >= 64 * lanes:
         vectors *= 4
     rows = _even_rows(product.rows, min(max(_registers(capabilities) // vectors, 1), 8))
-    return Tile(rows, max(vectors, 1), lanes), False
+    return Tile(rows, vectors, lanes), False
 
 
 def emit(product: Product) -> None:
