@@ -16,10 +16,12 @@ from opsx.kernels.schedules.contract.product import is_padded
 from opsx.ops import convolution
 from opsx.ops.convolution import as_windows
 from opsx.ops.layout import pad
+from opsx.ops.linear import _matmul
 from opsx.ops.views import _stored, reshape, transpose
 from opsx.ops.windows import Window
 
 _MOST_UNROLLED_TAPS = 49
+_MANY_PIXELS = 32
 _FEW_CHANNELS = 8
 """Below this, an input is read as it lies: turning it would cost more than it saves."""
 
@@ -57,6 +59,11 @@ def _as_contraction(x: Any, weight: Any, signature: Signature, capabilities: Cap
     if taps == 1 and not padded and all(window.stride == 1 for window in windows):
         places, windows = [math.prod(places)], (Window(1),)
         x = reshape(x, (*x.shape[:2], *places))
+        if active().eager and has_wide_vectors(capabilities) and places[0] >= _MANY_PIXELS:
+            # A lone result is stored with its pixels together, so they are best in the lanes.
+            left = reshape(weight, (groups, outputs // groups, channels))
+            right = reshape(x, (images, groups, channels, *places))
+            return reshape(_matmul(left, right, result.dtype), result.shape)
     if padded and has_wide_vectors(capabilities):
         a, windows = _padded(x, windows, groups), tuple(Window(*w[:3]) for w in windows)
     else:
