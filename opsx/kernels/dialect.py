@@ -111,6 +111,10 @@ class Dialect(ABC):
     @abstractmethod
     def load(self, array: Array, access: Access, at: str) -> str: ...
 
+    def load_in_loop(self, array: Array, access: Access, start: str, step: str) -> str:
+        """Load one element at `start + step`, where `step` follows a loop's counter."""
+        return self.load(array, access, f"{start} + {step}")
+
     @abstractmethod
     def store(self, array: Array, access: Access, at: str, value: str) -> str: ...
 

@@ -29,6 +29,11 @@ class Term:
     divisor: int = 1
 
     @property
+    def counts(self) -> bool:
+        """Whether it is a loop's counter, which is added after what does not change."""
+        return self.kind == "value" and self.source.parts[0].op == "loop"
+
+    @property
     def expr(self) -> Expr:
         if self.kind == "value":
             return self.source  # type: ignore[no-any-return]
@@ -99,7 +104,7 @@ class Index:
         """The value as an int32."""
         total = None
         # Single values first and the offset last, so that neighbouring indices share the most.
-        for term in sorted(self.terms, key=lambda term: (term.lanes, term.number)):
+        for term in sorted(self.terms, key=lambda term: (term.lanes, term.counts, term.number)):
             part = _exact("multiply", term.expr, self.terms[term])
             total = part if total is None else _exact("add", total, part)
         return as_expr(self.offset) if total is None else _exact("add", total, self.offset)

@@ -208,6 +208,9 @@ class _Printer:
 
     def _load(self, value: Instruction) -> list[str]:
         array, access, places = self._narrowed(value)
+        if value.lanes == 1 and _steps_with_loop(value.args[0]):
+            start, step = (self._text(part)[0] for part in value.args[0].args)
+            return [self._name(value, self.dialect.load_in_loop(array, access, start, step))]
         names = [
             self._name(value, self.dialect.load(array, access, at), access.width) for at in places
         ]
@@ -256,6 +259,13 @@ class _Printer:
 
     def _barrier(self, statement: Instruction) -> None:
         self._line(self.dialect.buffer_barrier if statement.detail else self.dialect.barrier)
+
+
+def _steps_with_loop(index: Instruction) -> bool:
+    if index.op != "index_add":
+        return False
+    step = index.args[1]
+    return (step.args[0] if step.op == "index_multiply" else step).op == "loop"
 
 
 def _bare(text: str) -> str:

@@ -123,6 +123,12 @@ class OpenCL(Dialect):
             return text
         return f"convert_{self.type(np.dtype(f'{element.kind}4'), access.width)}({text})"
 
+    def load_in_loop(self, array: Array, access: Access, start: str, step: str) -> str:
+        if self.native_lanes == 1 or self._pointer(array, access) != array.name:
+            return super().load_in_loop(array, access, start, step)
+        # Given one base, LLVM adds up the indices of a tile's rows in vector registers, and spills.
+        return f"({array.name} + {start})[{step}]"
+
     def store(self, array: Array, access: Access, at: str, value: str) -> str:
         if access.element.itemsize < 4:
             value = f"convert_{self.type(access.element, access.width)}({value})"
