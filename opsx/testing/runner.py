@@ -103,6 +103,6 @@ def reproduce(
     """Check one sample of an operator, and raise its failure with the arguments attached."""
     case = Case(tables()[name], index, as_dtype(dtype), seed, tuple((sizes or {}).items()))
     for failure in run_cases([case], registry().find(device)).failures:
-        fill = next((fill for fill in case.fills if failure.check.startswith(fill)), "ordinary")
+        fill = max(case.fills, key=failure.check.startswith)
         failure.error.add_note(f"{case}, {failure.check}. Arguments:\n{case.arguments(fill)}")
         raise failure.error

@@ -136,6 +136,8 @@ def mismatch(actual: NDArray[Any], result: Result, tolerance: Tolerance) -> str 
             bound, right = _compare_floats(actual, result, tolerance)
     else:
         bits = f"u{expected.itemsize}"
+        if expected.dtype == bool:  # A true that is not 1 would print as the right answer.
+            actual, expected = actual.view(bits), expected.view(bits)
         right = actual.view(bits) == expected.view(bits)
     if right.all():
         return None
