@@ -48,7 +48,7 @@ class Call:
     arguments: Sequence[Any]
     reads: Sequence[Value]
     writes: Sequence[Value]
-    fused: Sequence[str]
+    fused: Sequence[str] = ()
     """The operators that it does work for."""
     operations: int = 0
     """Its multiplications and additions, if they are what limits it."""
@@ -125,9 +125,8 @@ class Job:
         used = [array for array in printed.buffers if array.region.source is not self.target.status]
         reads = [array.region.source for array in used if not array.written]
         writes = [array.region.source for array in used if array.written]
-        fused = list(dict.fromkeys(task.name for task in reversed(self.group.tasks)))
         arguments = [*printed.numbers, *buffers]
-        self.calls.append(Call(printed.kernel, groups, arguments, reads, writes, fused))
+        self.calls.append(Call(printed.kernel, groups, arguments, reads, writes))
 
     @contextmanager
     def draft(self, threads: int = 1) -> Iterator[Builder]:

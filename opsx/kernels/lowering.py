@@ -1,6 +1,6 @@
 """Lowerings: implementations that every kernel backend picks up."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from typing import Any
 
@@ -42,6 +42,8 @@ class Task:
     inputs: tuple[Value, ...]
     output: Value
     rule: Rule
+    kind: Hashable
+    """Equal for tasks that have the same rule whenever their specs are the same."""
 
 
 Lower = Callable[[Signature, Capabilities], Rule | str]

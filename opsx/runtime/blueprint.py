@@ -140,7 +140,13 @@ class Blueprint:
             overwrites[self._placement.outputs[0]] = self._overwrites
 
         tasks = [
-            Task(placed.origin, tuple(map(self._fix, placed.inputs)), placed.node.outputs[0], rule)
+            Task(
+                placed.origin,
+                tuple(map(self._fix, placed.inputs)),
+                placed.node.outputs[0],
+                rule,
+                placed.kind,
+            )
             for placed in group
             if (rule := placed.rule)
         ]

@@ -30,6 +30,10 @@ class Placed:
     origin: str
     """The operator that the user or the model called, of which this may be a part."""
 
+    @property
+    def kind(self) -> Any:
+        return self.implementation, _attributes(self.node)
+
 
 @dataclass
 class Attempt:
@@ -223,4 +227,8 @@ def _identity(node: Node, inputs: tuple[Value, ...]) -> Any:
     sources = tuple(
         (repr(x.data), x.dtype) if isinstance(x.data, int | float) else id(x) for x in inputs
     )
-    return node.op, sources, repr(sizes.identity(tuple(node.attributes.values())))
+    return node.op, sources, _attributes(node)
+
+
+def _attributes(node: Node) -> str:
+    return repr(sizes.identity(tuple(node.attributes.values())))

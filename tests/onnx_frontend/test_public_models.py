@@ -12,6 +12,7 @@ from opsx.core.trace import Trace, tracing
 from opsx.runtime.arguments import named_axes
 from opsx.runtime.constants import evaluate
 from opsx.runtime.planner import Feed
+from opsx.runtime.report import report
 from tests.onnx_frontend.tools import assert_agrees, peer
 
 # "The quick brown fox jumps over the lazy dog." in BERT's vocabulary.
@@ -135,3 +136,25 @@ def test_the_face_example_copes_with_a_photo_smaller_than_a_face():
 def test_the_face_example_names_a_file_that_is_no_photo():
     with pytest.raises(SystemExit, match=r"cannot identify image file .*test_public_models"):
         find_faces.main([__file__])
+
+
+@pytest.mark.parametrize("device", ["cl", "gles"])
+def test_float16_precision_halves_the_weights_and_keeps_the_answer(device):
+    feeds = {"x": page((0, 8, 148, 38), (240, 48))}
+    half, full = (
+        opsx.load(fetch("ppocr_rec"), device=device, fallback=False, precision=precision)
+        for precision in ("float16", "float32")
+    )
+    [result], [truth] = half.run(feeds).values(), peer(fetch("ppocr_rec")).run(None, feeds)
+    assert np.vdot(result, truth) / np.linalg.norm(result) / np.linalg.norm(truth) > 0.999
+    weights = [report(model.parts(feeds)[0]).weight_bytes for model in (half, full)]
+    assert weights[0] < 0.55 * weights[1]
+
+
+def test_explain_shows_a_models_kernels_and_where_it_is_cut():
+    story = opsx.explain(opsx.load(fetch("mtcnn_onet"), device="gles"))
+    assert "on gles:0" in story
+    assert "conv2d + " in story
+    assert "Peak memory" in story
+    feeds = {"input": np.zeros((1, 576), np.float32), "sr": np.array(16000)}
+    assert "The host reads" in opsx.explain(opsx.load(fetch("silero_vad"), device="ref"), feeds)
