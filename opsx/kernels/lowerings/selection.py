@@ -1,6 +1,6 @@
 from opsx.core.dtypes import BOOL, FLOAT16, UINT16, UINT32, DType
 from opsx.kernels.conversions import from_half, to_halves
-from opsx.kernels.expr import Expr, isnan, select
+from opsx.kernels.expr import Expr, isnan, select, strict
 from opsx.kernels.rules import elementwise
 from opsx.ops import selection
 
@@ -9,7 +9,8 @@ astype = elementwise(selection.astype, cost=0)(Expr.astype)
 
 @elementwise(selection.where)
 def where(condition: Expr, x: Expr, y: Expr) -> Expr:
-    return select(condition.astype(BOOL), x, y)
+    # GLSL compilers turn `x < y ? x : y` into a `min` that drops NaN.
+    return select(condition.astype(BOOL), x, strict(y) if y.dtype.kind == "f" else y)
 
 
 @elementwise(selection.bitcast, cost=0)
