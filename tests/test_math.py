@@ -35,6 +35,30 @@ def test_a_blend_of_bits_is_selected_rightly(any_backend):
     np.testing.assert_array_equal(blended(x, y), expected)
 
 
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda xp, x, y: xp.where(x < 0, 0, x),
+        lambda xp, x, y: xp.where(x >= y, x, y),
+        lambda xp, x, y: (x + y) - y,
+    ],
+)
+def test_fusion_does_not_simplify_special_values_away(any_backend, function):
+    @op
+    def fused(x: Operand, y: Operand):
+        return function(opsx, x, y)
+
+    x, y = np.meshgrid(*[np.float32([np.nan, np.inf, -1, 2, 1e30])] * 2)
+    with np.errstate(invalid="ignore"):
+        np.testing.assert_array_equal(fused(x, y), function(np, x, y))
+
+
+def test_small_whole_powers_are_exact(any_backend):
+    x, y = np.meshgrid(np.arange(-11, 12), np.arange(7))
+    np.testing.assert_array_equal(opsx.pow(np.float32(x), np.float32(y)), x**y)
+    np.testing.assert_array_equal(opsx.pow(np.float32(x), 6), x**6)
+
+
 def test_odd_powers_keep_the_sign(any_backend):
     x, y = np.float32([-2, 2] * 32), np.arange(-32, 32, dtype=np.float32) // 2
     np.testing.assert_array_equal(opsx.pow(x, y), x**y)

@@ -1,15 +1,22 @@
 import operator
 
-from opsx.core.dtypes import FLOAT32
-from opsx.kernels.expr import Expr, constant, isnan, maximum, minimum, select
+from opsx.core.dtypes import FLOAT32, INT32
+from opsx.kernels.control import Variable, branch
+from opsx.kernels.expr import Expr, constant, isnan, maximum, minimum, select, strict
 from opsx.kernels.math import division, exponential
 from opsx.kernels.math.floats import copysign
 from opsx.kernels.rules import elementwise
 from opsx.ops import arithmetic
 
+
+def _term(x: Expr) -> Expr:
+    """Hide a float sum from the next, or a GLSL compiler takes `(x + y) - y` for `x`."""
+    return strict(x) if x.dtype.kind == "f" and x.parts[0].op in ("add", "subtract") else x
+
+
 OPERATORS = [
-    elementwise(arithmetic.add)(operator.add),
-    elementwise(arithmetic.subtract)(operator.sub),
+    elementwise(arithmetic.add)(lambda x, y: _term(x) + _term(y)),
+    elementwise(arithmetic.subtract)(lambda x, y: _term(x) - _term(y)),
     elementwise(arithmetic.multiply)(operator.mul),
     elementwise(arithmetic.negative)(operator.neg),
     elementwise(arithmetic.abs)(operator.abs),
@@ -39,12 +46,24 @@ def sign(x: Expr) -> Expr:
     return select(isnan(x), x, (x > 0).astype(x.dtype) - (x < 0).astype(x.dtype))
 
 
+def _by_squaring(x: Expr, y: Expr, bits: int) -> Expr:
+    """Raise `x` to the lowest `bits` of the integer `y`; unrolled, as llvmpipe counts loops."""
+    result, square = constant(1, x.dtype), x
+    for bit in range(bits):
+        result, square = select(y >> bit & 1 == 1, result * square, result), square * square
+    return result
+
+
 @elementwise(arithmetic._power, cost=28)
 def power(x: Expr, y: Expr) -> Expr:
-    if x.dtype.kind == "f":
-        return exponential.pow(x, y)
-    # Unrolled, because llvmpipe counts a loop's iterations against the schedule's own.
-    result, square = constant(1, x.dtype), x
-    for bit in range(8 * x.dtype.itemsize):
-        result, square = select(y >> bit & 1 == 1, result * square, result), square * square
-    return select((y < 0) & (abs(x) != 1), 0, result)
+    if x.dtype.kind != "f":
+        return select((y < 0) & (abs(x) != 1), 0, _by_squaring(x, y, 8 * x.dtype.itemsize))
+    # Products are exact wherever the result is a float, as 3 ** 6 is; a logarithm is not.
+    count = y.astype(INT32) & 31
+    small = ~isnan(y) & (count.astype(y.dtype) == y)
+    if y.lanes > 1:
+        return select(small, _by_squaring(x, count, 5), exponential.pow(x, y))
+    result = Variable(_by_squaring(x, count, 5), x.lanes, "power")
+    with branch(~small):
+        result.value = exponential.pow(x, y)
+    return result.value
