@@ -1,10 +1,8 @@
 """Reading an image at places that are data: grids, boxes and offsets."""
 
 import functools
-import itertools
 import math
-import operator
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -17,13 +15,13 @@ from opsx.core.trace import read_size
 from opsx.ops import reductions
 from opsx.ops.arithmetic import clip, maximum
 from opsx.ops.checks import as_int, as_ints, require_choice, require_kind
-from opsx.ops.creation import arange, full, place_dtype
-from opsx.ops.indexing import _pick, pick_slices, take
+from opsx.ops.creation import arange, full, place_dtype, places_along
+from opsx.ops.indexing import _pick, take
 from opsx.ops.linear import check_bias
 from opsx.ops.resizing import cubic_weight
 from opsx.ops.rounding import floor, round
 from opsx.ops.selection import astype, where
-from opsx.ops.views import reshape
+from opsx.ops.views import reshape, transpose
 from opsx.ops.windows import Padding, PerAxis, output_lengths, per_axis, slide
 
 __all__ = ["affine_grid", "deform_conv", "grid_sample", "roi_align"]
@@ -35,39 +33,35 @@ _MOST_SAMPLES = 4096
 """The most samples that `roi_align` takes along one side of a bin."""
 
 
-def _linear_taps(place: Any) -> list[Tap]:
-    low = floor(place)
-    share = place - low
-    return [(low, 1 - share), (low + 1, share)]
+_STEPS = {"nearest": 1, "linear": 2, "cubic": 4}
+"""The elements along each axis that make up one sample."""
 
 
-def _cubic_taps(place: Any) -> list[Tap]:
-    low = floor(place)
-    return [(low + step, cubic_weight(abs(place - low - step), -0.75)) for step in (-1, 0, 1, 2)]
+def _taps(place: Any, mode: str, axis: int, rank: int) -> Tap:
+    """Return the neighbours of places (N, 1, 1, ...) along one of `rank` axes, and their weights.
 
-
-_TAPS = {"nearest": lambda place: [(round(place), 1)], "linear": _linear_taps, "cubic": _cubic_taps}
-
-
-def _weighted_corners(x: Any, taps: Sequence[Sequence[Tap]]) -> Iterator[Any]:
-    """Yield the weighted elements of `x` (N, C, ...) for each choice of one tap per axis.
-
-    Taps have the shape (N, 1, P) and results (N, C, P). Places outside `x` give 0.
+    Axis 2 of both runs through the corners of the neighbourhood, the same way for every `axis`.
     """
+    if mode == "nearest":
+        return round(place), 1
+    steps = _STEPS[mode]
+    corner = places_along((steps**rank, *place.shape[3:]), 0)
+    step = astype(corner // steps ** (rank - 1 - axis) % steps, place.dtype) - (steps // 2 - 1)
+    low = floor(place)
+    distance = abs(place - low - step)
+    return low + step, 1 - distance if mode == "linear" else cubic_weight(distance, -0.75)
+
+
+def _interpolate(x: Any, taps: Sequence[Tap]) -> Any:
+    """Sample `x` (N, C, ...) with each axis's taps (N, 1, corners, P). Outside `x` is 0."""
     sizes = x.shape[2:]
-    flat = reshape(x, (*x.shape[:2], math.prod(sizes)))
-    for corner in itertools.product(*taps):
-        index, inside, weight = 0, True, 1
-        for (place, share), size in zip(corner, sizes, strict=True):
-            index = index * size + clip(astype(place, place_dtype(flat.shape[2])), 0, size - 1)
-            inside = inside & (place >= 0) & (place < size)
-            weight = weight * share
-        yield where(inside, _pick(flat, index, 2) * weight, 0)
-
-
-def _interpolate(x: Any, taps: Sequence[Sequence[Tap]]) -> Any:
-    """Add up `_weighted_corners`."""
-    return functools.reduce(operator.add, _weighted_corners(x, taps))
+    flat = reshape(x, (*x.shape[:2], 1, math.prod(sizes)))
+    index, inside, weight = 0, True, 1
+    for (place, share), size in zip(taps, sizes, strict=True):
+        index = index * size + clip(astype(place, place_dtype(flat.shape[3])), 0, size - 1)
+        inside = inside & (place >= 0) & (place < size)
+        weight = weight * share
+    return reductions.sum(where(inside, _pick(flat, index, 3) * weight, 0), 2)
 
 
 def _working_dtype(x: Any) -> DType:
@@ -103,7 +97,7 @@ def grid_sample(
     the centres of its corner elements with `align_corners`. `mode` is "nearest", "linear" or
     "cubic". Outside the image, `padding_mode` reads "zeros", the "border" or its "reflection".
     """
-    require_choice("mode", mode, _TAPS)
+    require_choice("mode", mode, _STEPS)
     require_choice("padding_mode", padding_mode, ("zeros", "border", "reflection"))
     require_kind("f", x=x, grid=grid)
     _require_image(x)
@@ -112,7 +106,7 @@ def grid_sample(
         wanted = f"({x.shape[0]}, {rank} sizes, {rank})"
         raise ArgumentError(f"for x {x.shape}, grid must be {wanted}, not {grid.shape}.")
     dtype, shape = _working_dtype(x), (*x.shape[:2], *grid.shape[1:-1])
-    grid = reshape(convert(grid, dtype), (shape[0], 1, math.prod(shape[2:]), rank))
+    grid = reshape(convert(grid, dtype), (shape[0], 1, 1, math.prod(shape[2:]), rank))
     taps = []
     for axis, size in enumerate(x.shape[2:]):
         unit = grid[..., rank - 1 - axis] + 1
@@ -121,9 +115,10 @@ def grid_sample(
             _confine, size=size, padding=padding_mode, align_corners=align_corners
         )
         if mode == "cubic":
-            taps.append([(confine(tap), weight) for tap, weight in _cubic_taps(place)])
+            tap, weight = _taps(place, mode, axis, rank)
+            taps.append((confine(tap), weight))
         else:
-            taps.append(_TAPS[mode](confine(place)))
+            taps.append(_taps(confine(place), mode, axis, rank))
     return convert(reshape(_interpolate(convert(x, dtype), taps), shape), x.dtype)
 
 
@@ -235,25 +230,23 @@ def _pool_boxes(
         _box_samples(start[:, axis], step[:, axis], samples_a_side[:, axis], n, most)
         for axis, n in enumerate(bins)
     )
-    # The axes are: box, channel, sample row, sample column, bin row, bin column.
-    rows, columns = np.s_[:, None, :, None, :, None], np.s_[:, None, None, :, None, :]
-    height, width = x.shape[2:]
-    images = take(arange(x.shape[0]), batch_indices, axis=0)
-    planes = reshape(images, (count, 1)) * channels + arange(channels)
-    planes = reshape(astype(planes, place_dtype(x.size)), (count, channels, 1, 1, 1, 1))
-    flat = reshape(convert(x, dtype), x.size)
-    corners = [
-        pick_slices(flat, (planes * height + row) * width + column, 0) * (up * across)
-        for row, up in _clamped_taps(ys[rows], height)
-        for column, across in _clamped_taps(xs[columns], width)
-    ]
-    near = ((ys >= -1) & (ys <= height))[rows] & ((xs >= -1) & (xs <= width))[columns]
-    samples = where(near, functools.reduce(operator.add if mode == "avg" else maximum, corners), 0)
+    # The axes are: box, channel, corner, sample row, sample column, bin row, bin column.
+    rows, columns = np.s_[:, None, None, :, None, :, None], np.s_[:, None, None, None, :, None, :]
+    pixels = x.shape[0] * x.shape[2] * x.shape[3]
+    flat = reshape(transpose(convert(x, dtype), (1, 0, 2, 3)), (1, channels, 1, 1, 1, 1, pixels))
+    index = take(arange(x.shape[0], dtype=place_dtype(pixels)), batch_indices, axis=0)
+    index = reshape(index, (count, 1, 1, 1, 1, 1, 1))
+    weight, near = 1, True
+    for axis, (place, size) in enumerate(zip((ys[rows], xs[columns]), x.shape[2:], strict=True)):
+        tap, share = _taps(clip(place, 0, size - 1), "linear", axis, 2)
+        index = index * size + clip(astype(tap, INT32), 0, size - 1)
+        weight, near = weight * share, near & (place >= -1) & (place <= size)
+    corners = where(near, _pick(flat, index, 6) * weight, 0)
     used, counts = y_used[rows] & x_used[columns], reshape(y_count * x_count, (count, 1, 1, 1))
     if mode == "avg":
-        pooled = reductions.sum(where(used, samples, 0), (2, 3)) / counts
+        pooled = reductions.sum(where(used, corners, 0), (2, 3, 4)) / counts
     else:
-        pooled = reductions.max(where(used, samples, -math.inf), (2, 3))
+        pooled = reductions.max(where(used, corners, -math.inf), (2, 3, 4))
     return convert(where(counts > 0, pooled, 0), x.dtype)
 
 
@@ -263,11 +256,6 @@ def _box_samples(start: Any, step: Any, count: Any, bins: int, most: int) -> tup
     sample = reshape(astype(arange(most), start.dtype), (most, 1))
     places = start + astype(arange(bins), start.dtype) * step + (sample + 0.5) * step / count
     return places, sample < count, count
-
-
-def _clamped_taps(place: Any, size: int) -> list[tuple[Any, Any]]:
-    taps = _linear_taps(clip(place, 0, size - 1))
-    return [(clip(astype(tap, INT32), 0, size - 1), weight) for tap, weight in taps]
 
 
 @op(widens=True)
@@ -307,14 +295,15 @@ def deform_conv(
 
     flat = (batch * moving, 1, taps * math.prod(lengths))
     offset = reshape(offset, (flat[0], taps, rank, *lengths))
-    places = []
+    neighbours = []
     for axis, window in enumerate(windows):
         tap = arange(taps) // math.prod(weight.shape[axis + 3 :]) % window.size * window.dilation
         start = arange(lengths[axis]) * window.stride - window.before
         place = reshape(tap, (taps, *(1,) * rank)) + reshape(start, (-1, *(1,) * (rank - axis - 1)))
-        places.append(reshape(astype(place, x.dtype) + offset[:, :, axis], flat))
+        moved = reshape(astype(place, x.dtype) + offset[:, :, axis], (flat[0], 1, *flat[1:]))
+        neighbours.append(_taps(moved, "linear", axis, rank))
     image = reshape(x, (flat[0], channels // moving, *x.shape[2:]))
-    columns = _interpolate(image, [_linear_taps(place) for place in places])
+    columns = _interpolate(image, neighbours)
     columns = columns if mask is None else columns * reshape(mask, flat)
     outputs, terms = weight.shape[0], weight.shape[1] * taps
     columns = reshape(columns, (batch, groups, terms, math.prod(lengths)))
