@@ -74,7 +74,7 @@ def _transform(matrix: Matrix, tile: Sequence[Sequence[Expr]]) -> list[list[Expr
 @dataclass(frozen=True)
 class _IntoTiles(Schedule):
     side: int
-    before: tuple[int, int]
+    before: Shape
 
     def emit(self, job: Job) -> None:
         (x,), span = job.inputs, self.side + 2
@@ -116,7 +116,7 @@ class _FromTiles(Schedule):
 
 
 @op
-def _into_tiles(x: Array, shape: Shape, side: int, before: tuple[int, int]) -> Array:
+def _into_tiles(x: Array, shape: Shape, side: int, before: Shape) -> Array:
     """Transform (images, height, width, channels) to (places, images, down, across, channels)."""
     return primitive([x], shape, x.dtype, side=side, before=before)
 

@@ -62,6 +62,15 @@ def _layer(x: tuple[int, ...], outputs: int, *taps: int, groups: int = 1, **kwar
     return call(data(*x), weight, data(outputs), groups=groups, **kwargs)
 
 
+_BAD_WINDOWS: list[dict[str, Any]] = [
+    {"dilation": 3},
+    {"stride": 0},
+    {"stride": (1, 1, 1)},
+    {"padding": -1},
+    {"padding": (1, 1, 1, 1)},
+    {"padding": "full"},
+]
+
 _CONV2D = [
     _layer((2, 5, 9, 11), 7, 3, 3, padding=1),
     _layer((2, 6, 9, 11), 6, 3, 3, padding=1, groups=6),
@@ -87,17 +96,7 @@ _CONV2D = [
     call(data(1, 3, 5, 5), data(4, 2, 3, 3)).fails(_BAD),
     call(data(1, 4, 5, 5), data(3, 2, 3, 3), groups=2).fails(_BAD),
     call(data(1, 3, 5, 5), data(4, 3, 3, 3), data(3)).fails(_BAD),
-    *(
-        _layer((1, 3, 5, 5), 4, 3, 3, **bad).fails(_BAD)
-        for bad in [
-            {"dilation": 3},
-            {"stride": 0},
-            {"stride": (1, 1, 1)},
-            {"padding": -1},
-            {"padding": (1, 1, 1, 1)},
-            {"padding": "full"},
-        ]
-    ),
+    *(_layer((1, 3, 5, 5), 4, 3, 3, **bad).fails(_BAD) for bad in _BAD_WINDOWS),
 ]
 
 _CONV1D = [

@@ -153,7 +153,7 @@ class _Work:
         product, tile = self.product, self.tile
         rows = _clamped(self.row, tile.rows, product.rows)
         columns = [self.column + at * tile.lanes + lane(tile.lanes) for at in range(tile.vectors)]
-        stored = across_panels(product)
+        stored = _stored_columns(product)
         sums = [[product.zeros(tile.lanes) for _ in columns] for _ in rows]
         with self._runs() as (first, length), loop(length, "k", unroll=1) as step:
             depth, rights = self._depth(first, step), []
@@ -207,7 +207,7 @@ class _Work:
                 product.job.store(product.place(self.batch, row, column), total)
 
 
-def across_panels(product: Product) -> int:
+def _stored_columns(product: Product) -> int:
     """Return the columns that the right operand has in memory."""
     panel = product.form.panel or 1
     return ceil_div(product.columns, panel) * panel

@@ -241,21 +241,21 @@ def _gather(
     while share * tile.thread_columns * tile.threads > length:
         share //= 2
     count = share * down * tile.columns // 4
-    with loop(tile.thread_rows // share, "round", unroll=1) as round:
+    with loop(tile.thread_rows // share, "round", unroll=1) as phase:
         barrier()
         for first in range(0, tile.thread_rows, share):
-            with branch(round == first // share):
+            with branch(phase == first // share):
                 for at, row in enumerate(sums[first : first + share]):
                     start = part * count * 4 + (at * down + y) * tile.columns + x * 4 + lane(4)
-                    for quad, total in enumerate(row):
-                        shared[start + quad * apart] = total.value
+                    for nth, total in enumerate(row):
+                        shared[start + nth * apart] = total.value
         barrier()
         turns = ceil_div(count, tile.threads)
         with loop(turns, "turn", unroll=min(turns, 2)) as turn:
             item = turn * tile.threads + thread()
             with branch(item.within(count)):
                 own, owner, quad = unravel(item, (share, down, tile.columns // 4))
-                high, low = divmod(round * share + own, 4)
+                high, low = divmod(phase * share + own, 4)
                 terms = [shared[(item + at * count) * 4 + lane(4)] for at in range(tile.slices)]
                 while len(terms) > 1:
                     terms = [a + b for a, b in zip(terms[::2], terms[1::2], strict=True)]
