@@ -57,7 +57,7 @@ class Graph:
         made = {x for each in operators for x in each.outputs}
         free = [x for x in self.tensors if x not in made and x.data is None]
         self.inputs = (
-            [x for x in free if not x.fields.get("isVariable")] if inputs is None else inputs
+            [x for x in free if not x.fields.get("is_variable")] if inputs is None else inputs
         )
         self.places = {None: -1} | {x: place for place, x in enumerate(self.tensors)}
 
@@ -107,10 +107,9 @@ def describe(*graphs, signatures=None):
 
     def code(name):
         number = getattr(schema.BuiltinOperator, name, schema.BuiltinOperator.CUSTOM)
-        old = min(number, 127)
-        return table(
-            "OperatorCode", builtin_code=number, deprecated_builtin_code=old, custom_code=name
-        )
+        made = table("OperatorCode", builtin_code=number, custom_code=name)
+        made.deprecatedBuiltinCode, made.version = min(number, 127), 1 + (name == "BROADCAST_TO")
+        return made
 
     def signature(key, number, inputs, outputs):
         graph = graphs[number]
@@ -176,7 +175,8 @@ def draw(graph, seed=0):
 class Peer:
     """LiteRT, called as a model of opsx is."""
 
-    def __init__(self, content, kernels=OpResolverType.BUILTIN_REF):
+    def __init__(self, content, reference=True):
+        kernels = OpResolverType.BUILTIN_REF if reference else OpResolverType.AUTO
         self.interpreter = Interpreter(model_content=content, experimental_op_resolver_type=kernels)
         self.interpreter.allocate_tensors()
 
@@ -211,12 +211,12 @@ def assert_close(results, expected, steps=0, tolerance=1e-4):
             )
 
 
-def assert_agrees(*graphs, runs=1, steps=0, tolerance=1e-4):
+def assert_agrees(*graphs, runs=1, steps=0, reference=True):
     """Run a model on opsx and on LiteRT, and return opsx's last results."""
     content = build(*graphs)
-    model, peer = opsx.load(content), Peer(content)
+    model, peer = opsx.load(content), Peer(content, reference)
     for seed in range(runs):
         feeds = draw(graphs[0], seed)
         expected = peer.run(feeds)
-        assert_close(results := model.run(feeds), expected, steps, tolerance)
+        assert_close(results := model.run(feeds), expected, steps)
     return results

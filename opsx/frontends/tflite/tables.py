@@ -124,6 +124,11 @@ def _rsqrt(source: Tensor, target: Tensor) -> Any:
     return np.where(steps > 0, rounded + target.zero, np.inf)
 
 
+def _sqrt(source: Tensor, target: Tensor) -> Any:
+    real = source.scale * (every_step(source) - source.zero).astype(FLOAT32)
+    return np.trunc(np.sqrt(np.maximum(real, 0)) / target.scale) + target.zero
+
+
 def _gelu(x: Any) -> Any:
     return 0.5 * x * np.vectorize(math.erfc)(x * FLOAT32.type(-(0.5**0.5))).astype(FLOAT32)
 
@@ -148,5 +153,6 @@ MAKERS: dict[str, Callable[[Tensor, Tensor], Any]] = {
     "LOG": _log,
     "LOGISTIC": functools.partial(_squash, tanh=False),
     "RSQRT": _rsqrt,
+    "SQRT": _sqrt,
     "TANH": functools.partial(_squash, tanh=True),
 }

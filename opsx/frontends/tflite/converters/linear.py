@@ -49,9 +49,10 @@ def fully_connected(
     outputs, depth = weights.shape
     rows, layer = views.reshape(x, (-1, depth)), Layer(by_rows, weights, node.inputs[1], bias)
     source, target, activation = node.input, node.output, fused_activation_function
-    if source.is_quantized and x.dtype != np.uint8:
+    if source.is_quantized:
         # Here LiteRT rounds once, a float64 product. Beyond the bounds, any result saturates.
-        scale = np.asarray(np.clip(layer.scale(source, target), 2.0**-35, 2.0**19))
+        exact = source.scale.item() * layer.stored.scale.astype(float) / target.scale.item()
+        scale = np.asarray(np.clip(exact, 2.0**-35, 2.0**19))
         sums = layer.sums(rows, source)
         sums = arithmetic.clip(sums, 1 - 2**36, 2**36 - 1) if sums.dtype == INT64 else sums
         y = _round_product(sums, scale.view(INT64))
