@@ -139,6 +139,14 @@ def _extend(path: Path, task: Task, at: int) -> Path:
     return Path(via=(path, task, at))
 
 
+def _can_anchor(task: Task, groups: Sequence[Group]) -> bool:
+    """Tell whether a schedule in the place of `task` could run its only group at its stores."""
+    if len(groups) != 1 or groups[0].anchor or groups[0].rows:
+        return False
+    paths = groups[0].leaves[task.output].paths
+    return len(paths) == 1 and next(iter(paths)).via is None
+
+
 class Fuser:
     def __init__(self, tasks: Sequence[Task], layouts: Layouts, capabilities: Capabilities) -> None:
         self.tasks, self.layouts, self.capabilities = tasks, layouts, capabilities
@@ -146,6 +154,8 @@ class Fuser:
         """For a fold's result, and what follows from it element by element, that fold."""
         self._sourceless: set[Value] = set()
         """What is computed from coordinates and numbers alone."""
+        self._scheduled: set[Value] = set()
+        """What could be computed at the stores of a schedule."""
         self._dense: set[Value] = set()
         self._cautious: set[Task] = set()
         """The roots of groups that may never exceed the device's buffers as they grow."""
@@ -155,7 +165,11 @@ class Fuser:
                 self._fold_behind[output] = task
             elif isinstance(rule, Schedule):
                 self._dense.update(task.inputs[at] for at in rule.dense)
+                self._scheduled.add(output)
             elif isinstance(rule, Map):
+                moves = rule.flat or rule.pointwise or rule.axes is not None
+                if moves and not self._scheduled.isdisjoint(task.inputs):
+                    self._scheduled.add(output)
                 if all(x.on_host or x in self._sourceless for x in task.inputs):
                     self._sourceless.add(output)
                 for value in task.inputs:
@@ -207,6 +221,8 @@ class Fuser:
             return False
         rule = task.rule
         if isinstance(rule, Map) and not rule.is_heavy:
+            if self._narrows(task) and not _can_anchor(task, groups):
+                return False
             shareable = rule.cost == 0 or (task.output in self._sourceless and rule.cost <= 2)
             if len(groups) > 1 and not shareable:
                 return False
@@ -220,8 +236,13 @@ class Fuser:
             self._start_rows(group, task.output, task)
             if group.rows is not None:
                 return self._shares_rows(group, group.rows, task, paths)
-        direct = len(paths) == 1 and next(iter(paths)).via is None
-        return direct and group.rows is None and getattr(rule, "fuses_store", True)
+        return _can_anchor(task, groups) and getattr(rule, "fuses_store", True)
+
+    def _narrows(self, task: Task) -> bool:
+        """Tell whether it requantizes a schedule's sums, which are then never stored wide."""
+        dtype = task.output.dtype
+        wider = (x for x in task.inputs if x.dtype.itemsize > dtype.itemsize)
+        return dtype.kind in "iu" and dtype.itemsize <= 2 and not self._scheduled.isdisjoint(wider)
 
     def _start_rows(self, group: Group, value: Value, fold: Task) -> None:
         """Make it a row-wise group, if `value` is per-row data that is broadcast along its row."""
