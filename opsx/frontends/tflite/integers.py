@@ -1,8 +1,7 @@
 """The arithmetic of quantized tensors, and the activations that operators have fused in.
 
 Scales and zero points reach operators as arrays, which kernels take as arguments, so that layers
-of one shape share their source. Which products of scales are float32 and which float64 follows
-LiteRT's reference kernels, since it decides roundings.
+of one shape share their source.
 """
 
 import math

@@ -74,9 +74,7 @@ class Layer:
 
     def scale(self, source: Tensor, target: Tensor) -> Any:
         """Return what turns the sums into steps of `target`, for each channel or for all."""
-        if source.dtype == UINT8:
-            return (source.scale * self.stored.scale).astype(float) / target.scale.item()
-        return source.scale.item() * self.stored.scale.astype(float) / target.scale.item()
+        return source.step * self.stored.step / target.step
 
     def __call__(
         self, x: Any, source: Tensor, target: Tensor, activation: int, *, asymmetric: bool = False

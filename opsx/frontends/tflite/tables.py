@@ -117,7 +117,7 @@ def _rsqrt(source: Tensor, target: Tensor) -> Any:
         most = target.scale * 32767
         return _sampled(lambda x: np.where(x > 0, 1 / np.sqrt(x), most), source, target)
     steps = every_step(source) - source.zero
-    scale = 1 / float(np.sqrt(source.scale) * target.scale)
+    scale = 1 / float(np.sqrt(source.step) * target.step)
     multiplier, shift = map(int, fixed_point(scale))
     inverse = np.rint(2**20 / np.sqrt(np.maximum(steps, 1))).astype(np.int64)
     rounded = _shift_rounding(inverse * multiplier + 2**30 >> 31, 20 - shift)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from opsx.core.dtypes import FLOAT32, INT8, INT32, LIMITS, UINT64, DType
+from opsx.core.dtypes import FLOAT32, FLOAT64, INT8, INT32, LIMITS, UINT64, DType
 from opsx.core.errors import ModelError
 from opsx.core.spec import MAX_RANK, Quantization, TensorSpec
 
@@ -47,6 +47,11 @@ class Tensor:
     def scale(self) -> NDArray[np.float32]:
         """One scale, or a vector of them. Kernels take an array of one element as an argument."""
         return np.asarray(self._quantization.scale, FLOAT32)
+
+    @property
+    def step(self) -> NDArray[np.float64]:
+        """The same in float64, in which LiteRT works out the multipliers of integer kernels."""
+        return np.asarray(self._quantization.scale, FLOAT64)
 
     @property
     def zero(self) -> NDArray[np.int32]:

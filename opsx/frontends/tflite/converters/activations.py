@@ -34,7 +34,7 @@ def _clip(real: tuple[float, float], x: Any) -> Any:
 
 
 def _clip_integers(real: tuple[float, float], x: Any, *, node: Node) -> Any:
-    y = rescaled(centred(x, node.input), node.input.scale / node.output.scale) + node.output.zero
+    y = rescaled(centred(x, node.input), node.input.step / node.output.step) + node.output.zero
     return arithmetic.clip(y, *integers.bounds(node.output, real))
 
 
@@ -76,7 +76,7 @@ def prelu(x: Any, alpha: Any) -> Any:
 
 def _two_slopes(steps: Any, below: Any, slope: Any, node: Node) -> Any:
     """Requantize `steps` where they are positive, and `below * slope` where they are not."""
-    source, target = node.input.scale, node.output.scale
+    source, target = node.input.step, node.output.step
     left = rescaled(-below if slope < 0 else below, source * abs(slope) / target)
     y = selection.where(steps < 0, left, rescaled(steps, source / target))
     return clamped(y + node.output.zero, node.output)
@@ -85,13 +85,13 @@ def _two_slopes(steps: Any, below: Any, slope: Any, node: Node) -> Any:
 @converts("LEAKY_RELU", integers=True)
 def leaky_relu_integers(x: Any, *, node: Node, alpha: float = 0.0) -> Any:
     steps = centred(x, node.input)
-    return _two_slopes(steps, steps, FLOAT32.type(alpha), node)
+    return _two_slopes(steps, steps, alpha, node)
 
 
 @converts("PRELU", integers=True)
 def prelu_integers(x: Any, alpha: Any, *, node: Node) -> Any:
     steps, slopes = centred(x, node.input), node.inputs[1]
-    return _two_slopes(steps, steps * centred(alpha, slopes), slopes.scale, node)
+    return _two_slopes(steps, steps * centred(alpha, slopes), slopes.step, node)
 
 
 @converts("SOFTMAX")
@@ -106,7 +106,7 @@ def softmax_integers(x: Any, *, node: Node, beta: float) -> Any:
         return integers.from_real(real, node.output)
     # LiteRT's tables are several steps from the true result, so they are followed.
     below = cast(x, INT32) - reductions.max(x, -1, keepdims=True)
-    place = rescaled(below, float(node.input.scale * beta) / (10 / 65535)) + 65535
+    place = rescaled(below, float(node.input.step * beta) / (10 / 65535)) + 65535
     powers = _entry(tables.softmax_powers(), place)
     total = arithmetic.maximum(reductions.sum(powers, -1, keepdims=True, dtype=INT32), 1)
     digits = sum(cast(total >= 2**bit, INT32) for bit in range(1, 31))

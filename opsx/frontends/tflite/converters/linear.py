@@ -51,8 +51,7 @@ def fully_connected(
     source, target, activation = node.input, node.output, fused_activation_function
     if source.is_quantized:
         # Here LiteRT rounds once, a float64 product. Beyond the bounds, any result saturates.
-        exact = source.scale.item() * layer.stored.scale.astype(float) / target.scale.item()
-        scale = np.asarray(np.clip(exact, 2.0**-35, 2.0**19))
+        scale = np.asarray(np.clip(layer.scale(source, target), 2.0**-35, 2.0**19))
         sums = layer.sums(rows, source)
         sums = arithmetic.clip(sums, 1 - 2**36, 2**36 - 1) if sums.dtype == INT64 else sums
         y = _round_product(sums, scale.view(INT64))
@@ -92,7 +91,7 @@ def batch_matmul(
     sums = linear._matmul(a, b, dtype)
     if node.output.dtype == INT32:
         return sums
-    scale = (first.scale * second.scale).astype(float) / node.output.scale.item()
+    scale = first.step * second.step / node.output.step
     return integers.requantized(sums, scale, node.output)
 
 

@@ -12,21 +12,21 @@ from opsx.frontends.tflite.integers import NONE, centred, clamped, requantized, 
 
 @converts("QUANTIZE", integers=True)
 def quantize(x: Any, *, node: Node) -> Any:
-    scale = node.input.scale.item() / node.output.scale.item()
+    scale = node.input.step.item() / node.output.step.item()
     return requantized(centred(x, node.input), scale, node.output)
 
 
 @converts("ABS", integers=True)
 def abs_(x: Any, *, node: Node) -> Any:
     return requantized(
-        abs(centred(x, node.input)), node.input.scale / node.output.scale, node.output
+        abs(centred(x, node.input)), node.input.step / node.output.step, node.output
     )
 
 
 @converts("MUL", integers=True)
 def multiply(x: Any, y: Any, *, node: Node, fused_activation_function: int = NONE) -> Any:
     first, second = node.inputs
-    scale = first.scale * second.scale / node.output.scale
+    scale = first.step * second.step / node.output.step
     product = centred(x, first) * centred(y, second)
     return requantized(product, scale, node.output, fused_activation_function)
 
@@ -34,13 +34,13 @@ def multiply(x: Any, y: Any, *, node: Node, fused_activation_function: int = NON
 def _on_one_scale(x: Any, y: Any, node: Node, scale: float, bits: int) -> list[Any]:
     """Return both inputs in steps of `scale / 2**bits`."""
     return [
-        rescaled(centred(each, tensor) << bits, tensor.scale.item() / scale)
+        rescaled(centred(each, tensor) << bits, tensor.step.item() / scale)
         for each, tensor in zip((x, y), node.inputs, strict=True)
     ]
 
 
 def _twice_the_larger_scale(node: Node) -> float:
-    return 2 * float(max(tensor.scale.item() for tensor in node.inputs))
+    return 2 * float(max(tensor.step.item() for tensor in node.inputs))
 
 
 def _add(
@@ -53,7 +53,7 @@ def _add(
     pot_scale_int16: bool = False,
 ) -> Any:
     output = node.output
-    exponents = [math.log2(tensor.scale.item()) for tensor in (*node.inputs, output)]
+    exponents = [math.log2(tensor.step.item()) for tensor in (*node.inputs, output)]
     if x.dtype == INT16 and pot_scale_int16 and all(abs(e - round(e)) < 1e-3 for e in exponents):
         # With powers of two, each input is rounded to the output's scale before they meet.
         x, y = (
@@ -63,7 +63,7 @@ def _add(
         return clamped(function(x, y), output, fused_activation_function)
     scale, bits = _twice_the_larger_scale(node), 15 if x.dtype == INT16 else 20
     total = function(*_on_one_scale(x, y, node, scale, bits))
-    scale /= 2**bits * output.scale.item()
+    scale /= 2**bits * output.step.item()
     return requantized(total, scale, output, fused_activation_function)
 
 
@@ -71,7 +71,7 @@ def _add(
 def squared_difference(x: Any, y: Any, *, node: Node) -> Any:
     scale, bits = _twice_the_larger_scale(node), 0 if x.dtype == INT16 else 7
     difference = operator.sub(*_on_one_scale(x, y, node, scale, bits))
-    scale = scale**2 / (4**bits * node.output.scale.item())
+    scale = scale**2 / (4**bits * node.output.step.item())
     return requantized(difference * difference, scale, node.output)
 
 

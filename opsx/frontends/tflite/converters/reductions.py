@@ -31,7 +31,7 @@ def _total_of_integers(
 ) -> Any:
     axes = _distinct(axes, x)
     total = reductions.sum(centred(x, node.input), axes, keepdims=keep_dims, dtype=INT32)
-    multiplier, shift = fixed_point(node.input.scale.item() / node.output.scale.item())
+    multiplier, shift = fixed_point(node.input.step.item() / node.output.step.item())
     if mean:
         count = max(int(math.prod(x.shape[axis] for axis in axes)), 1)
         bits = min(count.bit_length() - 1, 31 + int(shift))
