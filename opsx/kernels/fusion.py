@@ -155,7 +155,7 @@ class Fuser:
         self._sourceless: set[Value] = set()
         """What is computed from coordinates and numbers alone."""
         self._scheduled: set[Value] = set()
-        """What could be computed at the stores of a schedule."""
+        """What could be computed at the stores of a schedule, a fold or a window."""
         self._dense: set[Value] = set()
         self._cautious: set[Task] = set()
         """The roots of groups that may never exceed the device's buffers as they grow."""
@@ -163,12 +163,13 @@ class Fuser:
             rule, output = task.rule, task.output
             if isinstance(rule, Fold):
                 self._fold_behind[output] = task
+                self._scheduled.add(output)
             elif isinstance(rule, Schedule):
                 self._dense.update(task.inputs[at] for at in rule.dense)
                 self._scheduled.add(output)
             elif isinstance(rule, Map):
                 moves = rule.flat or rule.pointwise or rule.axes is not None
-                if moves and not self._scheduled.isdisjoint(task.inputs):
+                if rule.rereads or (moves and not self._scheduled.isdisjoint(task.inputs)):
                     self._scheduled.add(output)
                 if all(x.on_host or x in self._sourceless for x in task.inputs):
                     self._sourceless.add(output)

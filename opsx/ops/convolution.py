@@ -22,8 +22,12 @@ def _convolve(
     dilation: PerAxis,
     groups: int,
     dtype: DType,
+    fill: Array | None = None,
 ) -> Array:
-    """Convolve along any number of spatial axes, giving `dtype`. Dtypes work as in `_matmul`."""
+    """Convolve along any number of spatial axes, giving `dtype`. Dtypes work as in `_matmul`.
+
+    The padding is zeros, or `fill`: a scalar of the dtype of `x`, such as its zero point.
+    """
     groups = int(as_int(groups, "groups", least=1))
     if x.shape[1] != weight.shape[1] * groups:
         raise ArgumentError(
@@ -38,7 +42,8 @@ def _convolve(
     shape = (x.shape[0], weight.shape[0], *output_lengths(x.shape[2:], windows))
     # Only plain tuples are searched for sizes that vary.
     plain = tuple(map(tuple, windows))
-    return primitive([x, weight], shape, dtype, windows=plain, groups=groups, dtype=dtype)
+    inputs = [x, weight] if fill is None else [x, weight, fill]
+    return primitive(inputs, shape, dtype, windows=plain, groups=groups, dtype=dtype)
 
 
 def as_windows(attribute: Sequence[Sequence[int]]) -> tuple[Window, ...]:

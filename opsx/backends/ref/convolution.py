@@ -13,11 +13,18 @@ from opsx.plugin import reference
 
 @reference(convolution._convolve)
 def convolve(
-    x: Data, weight: Data, windows: Sequence[Sequence[int]], groups: int, dtype: DType
+    x: Data,
+    weight: Data,
+    fill: Any = 0,
+    *,
+    windows: Sequence[Sequence[int]],
+    groups: int,
+    dtype: DType,
 ) -> Any:
     axes = convolution.as_windows(windows)
     lengths = [axis.count(n) for axis, n in zip(axes, x.shape[2:], strict=True)]
-    padded = np.pad(x, [(0, 0), (0, 0), *((axis.before, axis.after) for axis in axes)])
+    widths = [(0, 0), (0, 0), *((axis.before, axis.after) for axis in axes)]
+    padded = np.pad(x, widths, constant_values=fill)
     (outputs, channels), batch = weight.shape[:2], len(x)
     total: Any = 0
     for tap in np.ndindex(weight.shape[2:]):

@@ -27,9 +27,12 @@ _FEW_CHANNELS = 8
 
 
 @op
-def _depthwise(x: Array, weight: Array, shape: Shape, dtype: DType, windows: Any) -> Array:
+def _depthwise(
+    x: Array, weight: Array, shape: Shape, dtype: DType, windows: Any, fill: Array | None = None
+) -> Array:
     """Convolve each channel by itself, with `weight` (*taps, outputs)."""
-    return primitive([x, weight], shape, dtype, windows=windows)
+    inputs = [x, weight] if fill is None else [x, weight, fill]
+    return primitive(inputs, shape, dtype, windows=windows)
 
 
 @lowering(_depthwise)
@@ -80,14 +83,20 @@ def _as_contraction(x: Any, weight: Any, signature: Signature, capabilities: Cap
 def convolve(signature: Signature, capabilities: Capabilities) -> Rule:
     result, windows = signature.outputs[0], signature.attributes["windows"]
 
-    def trace(x: Any, weight: Any) -> Any:
+    def trace(x: Any, weight: Any, fill: Any = None) -> Any:
         taps = tuple(window.size for window in as_windows(windows))
         few_outputs = result.shape[1] < _FEW_CHANNELS * signature.attributes["groups"]
         if weight.shape[1] == 1 and few_outputs and math.prod(taps) <= _MOST_UNROLLED_TAPS:
             weight = transpose(
                 reshape(weight, (weight.shape[0], *taps)), (*range(1, x.ndim - 1), 0)
             )
-            return _depthwise(x, weight, result.shape, result.dtype, windows)
+            return _depthwise(x, weight, result.shape, result.dtype, windows, fill)
+        if fill is not None:
+            axes = as_windows(windows)
+            x = pad(x, [(0, 0), (0, 0), *(w[3:] for w in axes)], constant_values=fill)
+            _, strides, dilations, *_ = zip(*axes, strict=True)
+            groups = signature.attributes["groups"]
+            return convolution._convolve(x, weight, strides, 0, dilations, groups, result.dtype)
         in_model = weight.known and not active().eager
         if in_model and (side := winograd.tile_side(signature, capabilities)):
             return winograd.convolve(x, weight, signature, side)

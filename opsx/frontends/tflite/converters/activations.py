@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from opsx.core.dtypes import FLOAT32, INT16, INT32, INT64
+from opsx.core.dtypes import INT16, INT32, INT64
 from opsx.frontends.arguments import as_tensor
 from opsx.frontends.shapes import cast
 from opsx.frontends.tflite import integers, tables

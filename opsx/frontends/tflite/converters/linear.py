@@ -16,7 +16,7 @@ from opsx.frontends.tflite import integers
 from opsx.frontends.tflite.converter import Node, converts, moves
 from opsx.frontends.tflite.integers import NONE
 from opsx.frontends.tflite.products import Layer, by_rows
-from opsx.ops import arithmetic, convolution, layout, linear, transposed, views
+from opsx.ops import arithmetic, convolution, linear, transposed, views
 from opsx.ops.requantization import _round_product
 from opsx.ops.windows import slide
 
@@ -101,15 +101,12 @@ def _convolution(strides: Sequence[int], dilations: Sequence[int], padding: int)
     def multiply(x: Any, weights: Any, dtype: DType, fill: Any) -> Any:
         if not x.ndim == weights.ndim == len(strides) + 2:
             raise ModelError(f"its input {x.shape} or weights {weights.shape} have a wrong rank.")
-        edges: Any = PADDINGS[padding]
-        if fill is not None:
-            windows = slide(x.shape[1:-1], weights.shape[1:-1], strides, edges, dilations)
-            widths = [(0, 0), *((window.before, window.after) for window in windows), (0, 0)]
-            x, edges = layout.pad(x, widths, constant_values=fill), 0
         groups = x.shape[-1] // weights.shape[-1]
         x, weights = channels_first(x), channels_first(weights)
         return channels_last(
-            convolution._convolve(x, weights, strides, edges, dilations, groups, dtype)
+            convolution._convolve(
+                x, weights, strides, PADDINGS[padding], dilations, groups, dtype, fill
+            )
         )
 
     return multiply

@@ -18,9 +18,7 @@ def quantize(x: Any, *, node: Node) -> Any:
 
 @converts("ABS", integers=True)
 def abs_(x: Any, *, node: Node) -> Any:
-    return requantized(
-        abs(centred(x, node.input)), node.input.step / node.output.step, node.output
-    )
+    return requantized(abs(centred(x, node.input)), node.input.step / node.output.step, node.output)
 
 
 @converts("MUL", integers=True)

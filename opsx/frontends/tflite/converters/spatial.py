@@ -1,5 +1,7 @@
 """Pooling and resizing."""
 
+import math
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -21,22 +23,26 @@ from opsx.ops import (
     selection,
     transcendental,
 )
+from opsx.ops.windows import Window
 
 
-def _largest(x: Any, pool: Any) -> Any:
+def _largest(x: Any, pool: Any, windows: Sequence[Window]) -> Any:
     return pool(x, "max")
 
 
-def _average(x: Any, pool: Any) -> Any:
+def _average(x: Any, pool: Any, windows: Sequence[Window]) -> Any:
     if x.dtype.kind == "f":
         return pool(x, "mean")
     total = pool(cast(x, INT32), "sum")
-    count = pool(creation.full((1, 1, *x.shape[2:]), 1, INT32), "sum")
+    if any(window.before or window.after for window in windows):
+        count = pool(creation.full((1, 1, *x.shape[2:]), 1, INT32), "sum")
+    else:
+        count = math.prod(window.size for window in windows)
     half = count >> 1
     return arithmetic.trunc_divide(selection.where(total > 0, total + half, total - half), count)
 
 
-def _root_mean_square(x: Any, pool: Any) -> Any:
+def _root_mean_square(x: Any, pool: Any, windows: Sequence[Window]) -> Any:
     return transcendental.sqrt(pool(x * x, "mean"))
 
 
@@ -55,7 +61,7 @@ def _pool(
     x, size, strides = channels_first(x), (filter_height, filter_width), (stride_h, stride_w)
     windows, lengths = pooling.pool_windows(2, x, size, strides, PADDINGS[padding], 1, False)
     y = channels_last(
-        function(x, lambda x, reduce: pooling.pool(x, windows, lengths, reduce, False))
+        function(x, lambda x, reduce: pooling.pool(x, windows, lengths, reduce, False), windows)
     )
     if y.dtype.kind == "f":
         return integers.activate(y, fused_activation_function)

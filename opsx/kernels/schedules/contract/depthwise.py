@@ -22,7 +22,7 @@ _STRIP = 4
 
 @dataclass(frozen=True)
 class Depthwise(Schedule):
-    """Its inputs are (images, channels, *lengths) and (*taps, outputs)."""
+    """Its inputs are (images, channels, *lengths), (*taps, outputs) and perhaps the padding."""
 
     windows: tuple[Window, ...]
 
@@ -56,13 +56,13 @@ class Depthwise(Schedule):
 
 
 def _window_sum(job: Job, windows: Sequence[Window], at: Coordinates) -> Expr:
-    (x, weight), dtype = job.inputs, accumulator(job.output.dtype)
+    (x, weight, *fill), dtype = job.inputs, accumulator(job.output.dtype)
     (image, output, *places), total = at, constant(0, dtype)
     channel = output // int(job.output.shape[1] // x.shape[1])
     for tap in itertools.product(*(range(window.size) for window in windows)):
         coordinates, inside = slid(windows, places, [Index.of(t) for t in tap], x.shape[2:])
         with masked(inside):
             value = x[image, channel, *coordinates].astype(dtype)
-        value = select(inside, value, padding_value(dtype))
+        value = select(inside, value, fill[0][()].astype(dtype) if fill else padding_value(dtype))
         total = multiply_add(value, weight[*tap, output].astype(dtype), total)
     return total
