@@ -97,6 +97,13 @@ def test_other_forms_agree_with_onnx_runtime(opset, nodes):
     assert_agrees(load(model, device="ref"), peer(model), {"x": noise(2, 4, 3, 5)})
 
 
+@pytest.mark.parametrize(("opset", "expected"), [(23, 2), (24, 1)])
+def test_a_mask_of_one_column_broadcasts_only_before_opset_24(opset, expected):
+    text = """m (float[1,1,2,1] v) => (float[] y) <float[1,1,1,1] q = {0}, bool[1,1] mask = {1}> {
+        y = Attention(q, v, v, mask) }"""
+    assert run(text, opset, v=np.float32([[[[1], [3]]]]))[0].item() == expected
+
+
 def test_converters_know_every_opset_of_their_operator():
     for name, converter in CONVERTERS.items():
         for opset in range(7, onnx.defs.onnx_opset_version() + 1):

@@ -90,6 +90,7 @@ def attention_(
     value: Any,
     mask: Any = None,
     *,
+    opset: int,
     is_causal: int,
     softcap: float,
     scale: float | None = None,
@@ -105,7 +106,8 @@ def attention_(
         key, value = (_split_heads(x, kv_num_heads) for x in (key, value))
     if mask is not None:
         mask = mask if mask.dtype == BOOL else cast(mask, dtype)
-        if mask.ndim and mask.shape[-1] < key.shape[-2]:
+        # From opset 24 a short mask hides the later keys, even one that could broadcast.
+        if opset >= 24 and mask.ndim and mask.shape[-1] < key.shape[-2]:
             widths = [*[(0, 0)] * (mask.ndim - 1), (0, key.shape[-2] - mask.shape[-1])]
             mask = layout.pad(mask, widths, constant_values=mask.dtype != BOOL and float("-inf"))
     y = attention.attention(
