@@ -104,3 +104,12 @@ FUSED = {
 def test_is_one_kernel_with_four_buffers(name):
     plan = opsx.configure(getattr(opsx, name), X, *FUSED[name], device="gles+floor")
     assert plan.source.count("void main") == 1
+
+
+@pytest.mark.parametrize("name", ["pow", "fmod"])
+def test_float64_special_values_do_not_spoil_their_neighbours(name):
+    values = [-2.5, -1, -0.5, 0, 1.7, np.finfo(float).max, np.inf, np.nan]
+    x, y = np.meshgrid(values, values)
+    function = getattr(opsx, name)
+    with opsx.prefer("cl", fallback=False):
+        np.testing.assert_allclose(function(x, y), function(x, y, device="ref"), rtol=1e-12)

@@ -7,7 +7,7 @@ import functools
 from collections.abc import Callable, Sequence
 
 from opsx.core.dtypes import FLOAT32, FLOAT64, INT32, INT64
-from opsx.kernels.expr import Expr, as_expr, builtin, constant, multiply_add, select
+from opsx.kernels.expr import Expr, as_expr, builtin, constant, join, multiply_add, select
 
 
 def float32_only(function: Callable[..., Expr]) -> Callable[..., Expr]:
@@ -15,8 +15,11 @@ def float32_only(function: Callable[..., Expr]) -> Callable[..., Expr]:
 
     @functools.wraps(function)
     def either(*operands: Expr) -> Expr:
-        wide = operands[0].dtype == FLOAT64
-        return builtin(function.__name__, *operands) if wide else function(*operands)
+        if operands[0].dtype != FLOAT64:
+            return function(*operands)
+        # In PoCL's vector functions, a special value in one lane can spoil the others.
+        lanes = range(max(x.lanes for x in operands))
+        return join([builtin(function.__name__, *(x[at] for x in operands)) for at in lanes])
 
     return either
 
