@@ -71,7 +71,9 @@ def _cycles(tile: Tile, units: int, batches: int, rows: int, columns: int, depth
     step = tile.depth * (area / 128 + 0.086 * (tile.rows + tile.columns)) + 0.15 * tile.threads
     # The largest tile leaves room for too few other groups to hide the time of its stores.
     stores = area * (0.085 * tile.slices + (0.7 if tile.thread_rows > 8 else 0.1))
-    return (steps * step + stores) * (load + 29 / tile.threads) + 50 * steps
+    # Operands that outgrow the cache make each step wait, unless other groups fill the time.
+    wait = 50 + (600 / load if depth * (rows + columns) > 2**23 else 0)
+    return (steps * step + stores) * (load + 29 / tile.threads) + steps * wait
 
 
 @functools.lru_cache(4096)
