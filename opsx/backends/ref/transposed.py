@@ -22,5 +22,6 @@ def landing(x: Data, windows: tuple[Shape, ...], sizes: Shape) -> Data:
             sources.append(np.flatnonzero((places >= 0) & (places < sizes[axis])))
             targets.append(places[sources[-1]])
             term = term * terms[axis] + tap[axis] // transposed.tap_period(w)
-        y[:, term, *np.ix_(*targets)] = x[:, number, *np.ix_(*sources)]
+        planes = np.arange(len(x))
+        y[:, term][np.ix_(planes, *targets)] = x[:, number][np.ix_(planes, *sources)]
     return y

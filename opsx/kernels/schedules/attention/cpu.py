@@ -62,8 +62,8 @@ class VectorAttention(Schedule):
             scores = _Vectors(_TILE, lanes, "scores")
             sums = _Vectors(problem.width, lanes, "sums")
             rows = clamped(first + lane(lanes), problem.queries)
-            with loop(problem.depth, "depth") as at:
-                queries[at] = job.inputs[0].broadcast((*head, rows, at))
+            with loop(problem.depth, "depth") as column:
+                queries[column] = job.inputs[0].broadcast((*head, rows, column))
             with loop(problem.width, "column") as column:
                 sums[column] = constant(0, FLOAT32)
 
