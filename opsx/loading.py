@@ -8,7 +8,9 @@ from opsx.core.device import Device
 from opsx.core.errors import DTypeError, ModelError
 from opsx.ops.checks import require_choice
 from opsx.runtime import devices
+from opsx.runtime.blueprint import Options
 from opsx.runtime.model import Model
+from opsx.runtime.tuning import Budget
 
 
 def load(
@@ -17,6 +19,7 @@ def load(
     device: str | Device | None = None,
     fallback: bool | None = None,
     precision: Literal["float32", "float16"] = "float32",
+    tune: bool | float = False,
 ) -> Model:
     """Load an ONNX or TFLite model from a path or from bytes. Its content tells which it is.
 
@@ -24,8 +27,12 @@ def load(
 
     With `precision="float16"`, kernels keep float32 weights and intermediate results in half the
     memory. Arithmetic, inputs and outputs stay float32, and `ref` is unaffected.
+
+    With `tune`, compiling first searches for the best kernel parameters on this device, for 30
+    seconds or that many. The winners are stored, and later loads use them by themselves.
     """
     require_choice("precision", precision, ("float32", "float16"))
+    options = Options(precision == "float16", Budget(tune))
     preference = devices.preference()
     if device is not None:
         preference = preference.led_by(devices.registry().find(device))
@@ -47,4 +54,4 @@ def load(
     from opsx.frontends import onnx, tflite
 
     recipe = tflite.read(content) if tflite.recognises(content) else onnx.read(content, folder)
-    return Model(recipe, preference, halves=precision == "float16")
+    return Model(recipe, preference, options)

@@ -81,6 +81,8 @@ class Device(ABC):
         self.id = f"{backend}:{number}"
         self.backend, self.name, self.kind = backend, name, kind
         self.capabilities = capabilities
+        self.driver = ""
+        """The driver's version. Tuning is kept apart for each."""
         self.lock: Any = threading.RLock()
         """A re-entrant context manager. A backend may replace it to make its context current."""
 

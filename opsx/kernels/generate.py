@@ -1,10 +1,14 @@
 """From tasks to kernels."""
 
-from collections.abc import Collection, Hashable, Sequence
+import operator
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from functools import partial
 
 from opsx.core.graph import Value
+from opsx.core.sizes import hint, holds
 from opsx.kernels import repeats
-from opsx.kernels.fusion import Fuser
+from opsx.kernels.choices import Advisor, Choices, Tunable
+from opsx.kernels.fusion import Fuser, Group
 from opsx.kernels.job import Call as Call, Job, Target as Target
 from opsx.kernels.joining import join_in_place
 from opsx.kernels.layout import Layouts
@@ -14,20 +18,53 @@ from opsx.kernels.schedules.fold import emit_folds
 from opsx.kernels.schedules.map import emit_map
 
 
-def generate(tasks: Sequence[Task], outputs: Collection[Value], target: Target) -> list[Call]:
+def generate(
+    tasks: Sequence[Task],
+    outputs: Collection[Value],
+    target: Target,
+    advisor: Advisor | None = None,
+) -> list[Call]:
     """Return the launches that compute `outputs`. Those, and the inputs, are row-major."""
-    layouts, calls = Layouts(tasks, outputs), []
+    layouts = Layouts(tasks, outputs)
     tasks = join_in_place(tasks, set(outputs), layouts)
-    written: dict[Hashable, tuple[list[Value], list[Call]]] = {}
-    for group in Fuser(tasks, layouts, target.capabilities).groups({*outputs, *layouts.parts}):
-        key, values = repeats.describe(group, layouts, target)
-        if key not in written:
-            written[key] = values, _emit(Job(group, layouts, target))
-        first_values, first_calls = written[key]
-        renamed = dict(zip(first_values, values, strict=True)) | {target.status: target.status}
-        fused = list(dict.fromkeys(task.name for task in reversed(group.tasks)))
-        calls += repeats.repeated(first_calls, renamed, fused)
+    groups = Fuser(tasks, layouts, target.capabilities).groups({*outputs, *layouts.parts})
+    described = [repeats.describe(group, layouts, target) for group in groups]
+    distinct: dict[Hashable, tuple[Group, list[Value]]] = {}
+    for group, (key, values) in zip(groups, described, strict=True):
+        distinct.setdefault(key, (group, values))
+
+    def emit(group: Group, choices: Choices) -> list[Call]:
+        return _emit(Job(group, layouts, target, choices))
+
+    picks: dict[Hashable, Mapping[str, str]] = {}
+    if advisor is not None:
+        work = {
+            key: Tunable(repeats.name(group, layouts, target), _title(group), partial(emit, group))
+            for key, (group, _) in distinct.items()
+        }
+        advice = advisor(list(work.values()))
+        picks = {key: advice[each.key] for key, each in work.items() if each.key in advice}
+    for key in picks:
+        # A pick is only known to win at the sizes at which it was timed.
+        for size in (size for value in distinct[key][1] for size in value.shape):
+            holds(operator.eq, size, hint(size))
+    written = {
+        key: emit(group, Choices(picks.get(key, {}))) for key, (group, _) in distinct.items()
+    }
+
+    calls = []
+    for group, (key, values) in zip(groups, described, strict=True):
+        renamed = dict(zip(distinct[key][1], values, strict=True)) | {target.status: target.status}
+        calls += repeats.repeated(written[key], renamed, _fused(group))
     return calls
+
+
+def _fused(group: Group) -> list[str]:
+    return list(dict.fromkeys(task.name for task in reversed(group.tasks)))
+
+
+def _title(group: Group) -> str:
+    return f"{' + '.join(_fused(group))} -> {group.root.output.spec}"
 
 
 def _emit(job: Job) -> list[Call]:
@@ -37,7 +74,7 @@ def _emit(job: Job) -> list[Call]:
     elif anchor and isinstance(anchor.rule, Schedule):
         anchor.rule.emit(job)
         for call in job.calls[:1]:
-            call.operations = anchor.rule.operations(job)
+            call.operations = anchor.rule.operations(anchor.inputs, anchor.output)
     else:
         emit_map(job)
     return job.calls

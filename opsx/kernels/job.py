@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 from opsx.core.device import Capabilities
 from opsx.core.dtypes import UINT32, DType
 from opsx.core.graph import Value
+from opsx.kernels.choices import Choices
 from opsx.kernels.control import branch, group_number
 from opsx.kernels.dialect import Dialect
 from opsx.kernels.driver import Kernel
@@ -88,6 +89,7 @@ class Job:
     group: "Group"
     layouts: Layouts
     target: Target
+    choose: Choices
     calls: list[Call] = field(default_factory=list)
 
     def __post_init__(self) -> None:

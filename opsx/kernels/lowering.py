@@ -1,6 +1,6 @@
 """Lowerings: implementations that every kernel backend picks up."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,6 +17,14 @@ MAX_WORDS = 2**31 - 2**20
 
 class Rule:
     """How a node is computed: an instance of a schedule, or a `Rewrite`."""
+
+    def operations(self, inputs: Sequence[Value], output: Value) -> int:
+        """Return the multiplications and additions of its matrix products, if it has any."""
+        return 0
+
+    def effort(self, inputs: Sequence[Value], output: Value) -> int:
+        """Return roughly how many additions the rest of its work is worth."""
+        return 2 * sum(value.size for value in inputs)
 
     @property
     def is_heavy(self) -> bool:
@@ -42,8 +50,9 @@ class Task:
     inputs: tuple[Value, ...]
     output: Value
     rule: Rule
-    kind: Hashable
-    """Equal for tasks that have the same rule whenever their specs are the same."""
+    kind: str
+    """Names the primitive and its lowering. With the attributes and specs, it decides the rule."""
+    attributes: tuple[Any, ...]
 
 
 Lower = Callable[[Signature, Capabilities], Rule | str]

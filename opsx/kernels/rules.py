@@ -4,6 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from opsx.core.graph import Value
 from opsx.core.op import Op
 from opsx.kernels.expr import Expr
 from opsx.kernels.index import Coordinates
@@ -46,6 +47,9 @@ class Map(Rule):
     lanes: int = 1
     """On a CPU, how many native vectors at a time it is best computed in."""
 
+    def effort(self, inputs: Sequence[Value], output: Value) -> int:
+        return output.size * self.cost
+
     @property
     def is_heavy(self) -> bool:
         return self.cost >= HEAVY and not self.pointwise
@@ -68,10 +72,6 @@ class Schedule(Rule):
     def order(self, inputs: Sequence[Order], rank: int) -> Order:
         """Return the best order for the output in memory, given those of the inputs."""
         return tuple(range(rank))
-
-    def operations(self, job: "Job") -> int:
-        """Return its multiplications and additions for a profile, or 0 if memory limits it."""
-        return 0
 
     def emit(self, job: "Job") -> None:
         raise NotImplementedError

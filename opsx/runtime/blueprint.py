@@ -15,9 +15,19 @@ from opsx.runtime.constants import evaluate
 from opsx.runtime.placement import Placed, Placement
 from opsx.runtime.steps import CopyStep, KernelStep, OpaqueStep, Place, Step
 from opsx.runtime.tensor import Layout, Tensor, upload
+from opsx.runtime.tuning import Budget
 
 _LEAST_HALVED = 1024
 """Smaller tensors, such as biases and statistics, save too little to be worth their digits."""
+
+
+@dataclasses.dataclass(frozen=True)
+class Options:
+    """What `load` and `configure` let their caller choose about compiling."""
+
+    halves: bool = False
+    """Whether kernels keep large float32 weights and intermediate results as float16."""
+    tuning: Budget = dataclasses.field(default_factory=Budget)
 
 
 class Blueprint:
@@ -25,7 +35,6 @@ class Blueprint:
 
     Inputs arrive and outputs end on `home`, unless it cannot hold them. `overwrites` is the
     input that holds the old contents of the first output, in the same buffer, if there is one.
-    With `halves`, kernels keep large float32 weights and intermediate results as float16.
     """
 
     def __init__(
@@ -33,9 +42,8 @@ class Blueprint:
         placement: Placement,
         inputs: Sequence[Value],
         home: Device,
-        overwrites: Value | None = None,
-        *,
-        halves: bool = False,
+        overwrites: Value | None,
+        options: Options,
     ) -> None:
         self.home, self.choices = home, placement.choices
         self._placement, self._overwrites = placement, overwrites
@@ -44,7 +52,7 @@ class Blueprint:
         live = _live(placement.placed, placement.outputs)
         readers = {x: placed.device for placed in reversed(placement.placed) for x in placed.inputs}
         self.inputs = [(x, self._rest(x, readers.get(x, home))) for x in inputs]
-        self._halves = halves
+        self._options = options
         self._fixed: dict[Value, Value] = {}
         for narrowing in itertools.count():
             try:
@@ -139,20 +147,10 @@ class Blueprint:
         if self._overwrites is not None and device is self.home:
             overwrites[self._placement.outputs[0]] = self._overwrites
 
-        tasks = [
-            Task(
-                placed.origin,
-                tuple(map(self._fix, placed.inputs)),
-                placed.node.outputs[0],
-                rule,
-                placed.kind,
-            )
-            for placed in group
-            if (rule := placed.rule)
-        ]
-        halves = self._halved(tasks, outputs, device) if self._halves else {}
+        tasks = [placed.task(tuple(map(self._fix, placed.inputs))) for placed in group]
+        halves = self._halved(tasks, outputs, device) if self._options.halves else {}
         target = Target(capabilities, device.dialect, status[0], messages, overwrites, halves)
-        for call in generate(tasks, outputs, target):
+        for call in generate(tasks, outputs, target, self._options.tuning.advisor(device)):
             reads = [self._bring(x, device) for x in call.reads]
             writes = [(x, device) for x in call.writes]
             self._add(

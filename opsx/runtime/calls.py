@@ -17,6 +17,7 @@ from opsx.core.trace import Trace
 from opsx.ops.views import _copy, _paste, _region
 from opsx.runtime import devices
 from opsx.runtime.arguments import describe, map_inputs, named_axes
+from opsx.runtime.blueprint import Options
 from opsx.runtime.executable import Executable
 from opsx.runtime.planner import Feed, Planner, Request, Traced
 from opsx.runtime.steps import KernelStep
@@ -48,6 +49,8 @@ class Call:
     varying: Mapping[str, Sequence[frozenset[int]]] | None = None
     """For a plan, the axes of each input that may vary. Without it, all of an array's do."""
     home: Device | None = None
+    options: Options = field(default_factory=Options)
+    for_a_plan: bool = False
     outs: tuple[Any, ...] = field(init=False)
 
     def __post_init__(self) -> None:
@@ -88,6 +91,12 @@ class Call:
         if isinstance(out, np.ndarray) and not out.flags.writeable:
             raise ArgumentError("out is read-only.")
 
+    @property
+    def by_cost(self) -> bool:
+        """Whether it is a call on NumPy arrays or numbers for which nobody named a device."""
+        named = self.preference.devices or self.device or self.home or self.for_a_plan
+        return not named and not any(isinstance(item, TensorSpec) for item in self.inputs)
+
     def fix_sizes(self) -> None:
         """Let only the dimensions that are names vary."""
         self.varying = {
@@ -125,7 +134,7 @@ class Call:
                 feeds.append(Feed(part, BOOL, frozenset(range(len(part)))))
         preference = self.preference.led_by(self.device or self.home)
         whole = self.op.name if self.op.runs_whole else None
-        return Request(self._trace, feeds, preference, self.home, whole)
+        return Request(self._trace, feeds, preference, self.home, whole, self.options, self.by_cost)
 
     def _trace(self, trace: Trace, values: list[Value]) -> Traced:
         inputs, extra = values[: len(self.inputs)], values[len(self.inputs) :]

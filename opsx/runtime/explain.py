@@ -11,7 +11,7 @@ from opsx.core.errors import UnsupportedError
 from opsx.core.op import Op
 from opsx.core.spec import TensorSpec
 from opsx.core.trace import tracing
-from opsx.runtime import devices, programs
+from opsx.runtime import costs, devices, programs
 from opsx.runtime.arguments import STAND_IN_SIZE
 from opsx.runtime.calls import Call
 from opsx.runtime.executable import Executable
@@ -48,10 +48,12 @@ def explain(op: Op[..., Any] | Model, /, *args: Any, **kwargs: Any) -> str:
     inputs = ", ".join(str(value.spec) for value in traced.graph.inputs)
     lines = [f"{op.name}({inputs}) -> {', '.join(map(str, output_specs(call, traced)))}", verdict]
     preferred = [item for item in request.preference.devices if isinstance(item, Device)]
+    with tracing(trace):
+        expected = costs.estimate(traced.graph) if call.by_cost else {}
     for device in dict.fromkeys([*preferred, *devices.devices()]):
         with tracing(trace):
             attempt = Placement(request.preference).attempt(op.name, traced.graph.nodes(), device)
-        lines += _describe(attempt, chosen=device is winner)
+        lines += _describe(attempt, expected.get(device), chosen=device is winner)
     lines += [f"  {item.name}: unavailable: {item.reason}" for item in devices.unavailable()]
     if winner and not call.op.runs_whole:
         with programs.unbuilt():
@@ -90,15 +92,18 @@ def _why(call: Call, winner: Device, fell_back: bool) -> str:
         return "the tensors are there"
     if winner in call.preference.devices:
         return "the first preferred device that accepts"
+    if call.by_cost:
+        return "of those that accept, its expected time is the least, copies included"
     return "the best device that accepts"
 
 
-def _describe(attempt: Attempt, *, chosen: bool) -> list[str]:
+def _describe(attempt: Attempt, nanoseconds: int | None, *, chosen: bool) -> list[str]:
     head = f"{'*' if chosen else ' '} {attempt.device} ({attempt.device.name})"
     if attempt.refusal:
         return [f"{head}: refuses: {attempt.refusal}"]
+    cost = f"; expected to take {nanoseconds / 1000:,.0f} µs" if nanoseconds else ""
     used = dict.fromkeys(placed.implementation.name for placed in attempt.placed)
     return [
-        f"{head}: accepts, with {', '.join(used) or 'a copy'}",
+        f"{head}: accepts, with {', '.join(used) or 'a copy'}{cost}",
         *(f"    passed over {reason}" for reason in dict.fromkeys(attempt.declined)),
     ]

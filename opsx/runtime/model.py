@@ -12,6 +12,7 @@ from opsx.core.errors import ArgumentError, DTypeError, UnsupportedError
 from opsx.core.recipe import Recipe, Step, dtype_of
 from opsx.core.spec import TensorSpec
 from opsx.runtime import devices, programs
+from opsx.runtime.blueprint import Options
 from opsx.runtime.executable import Executable
 from opsx.runtime.runner import VISITED, Runner, Settings
 from opsx.runtime.tensor import Tensor, asarray
@@ -28,8 +29,7 @@ class Model:
         self,
         recipe: Recipe,
         preference: devices.Preference,
-        *,
-        halves: bool = False,
+        options: Options,
         variables: Variables | None = None,
     ) -> None:
         def refusal(device: Device) -> str | None:
@@ -57,14 +57,12 @@ class Model:
         self.outputs = _titled(self._output_names, (spec for _, spec in recipe.outputs))
         """The spec of each output, in the file's order."""
         self.metadata = recipe.metadata
-        settings = Settings(preference, device, halves)
+        settings = Settings(preference, device, options)
         self._runner = Runner(recipe, settings)
         self._variables = variables or Variables(recipe.setup, settings)
         self.signatures: Mapping[str, Model] = MappingProxyType(
             {
-                name: Model(
-                    other, preference.led_by(device), halves=halves, variables=self._variables
-                )
+                name: Model(other, preference.led_by(device), options, variables=self._variables)
                 for name, other in recipe.signatures.items()
             }
         )

@@ -11,7 +11,7 @@ from opsx.core.graph import Graph, Node, Value, nodes_between
 from opsx.core.implementation import Implementation
 from opsx.core.spec import Status
 from opsx.core.trace import active
-from opsx.kernels.lowering import Lowering, Rewrite, Rule
+from opsx.kernels.lowering import Lowering, Rewrite, Rule, Task
 from opsx.ops.views import _copy
 from opsx.runtime import devices
 from opsx.runtime.constants import Folder
@@ -30,9 +30,14 @@ class Placed:
     origin: str
     """The operator that the user or the model called, of which this may be a part."""
 
-    @property
-    def kind(self) -> Any:
-        return self.implementation, _attributes(self.node)
+    def task(self, inputs: tuple[Value, ...]) -> Task:
+        """Return a lowered node as the kernel generator takes it."""
+        assert self.rule is not None
+        node, function = self.node, self.node.op.function
+        kind = f"{function.__module__}.{function.__qualname__} {self.implementation.priority}"
+        return Task(
+            self.origin, inputs, node.outputs[0], self.rule, kind, (*node.attributes.values(),)
+        )
 
 
 @dataclass
@@ -227,8 +232,4 @@ def _identity(node: Node, inputs: tuple[Value, ...]) -> Any:
     sources = tuple(
         (repr(x.data), x.dtype) if isinstance(x.data, int | float) else id(x) for x in inputs
     )
-    return node.op, sources, _attributes(node)
-
-
-def _attributes(node: Node) -> str:
-    return repr(sizes.identity(tuple(node.attributes.values())))
+    return node.op, sources, repr(sizes.identity(tuple(node.attributes.values())))

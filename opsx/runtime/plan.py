@@ -15,9 +15,11 @@ from opsx.core.spec import Status, TensorSpec
 from opsx.core.trace import NeedsDataError
 from opsx.runtime import devices, programs
 from opsx.runtime.arguments import named_axes, normalise
+from opsx.runtime.blueprint import Options
 from opsx.runtime.calls import Call
 from opsx.runtime.dispatch import Dispatcher
 from opsx.runtime.planner import Traced
+from opsx.runtime.tuning import Budget
 
 
 def call_of(op: Op[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
@@ -75,17 +77,24 @@ def validate(op: Op[..., Any], /, *args: Any, **kwargs: Any) -> Status:
 
 
 def configure(
-    op: Op[..., Any], /, *args: Any, fallback: bool | None = None, **kwargs: Any
+    op: Op[..., Any],
+    /,
+    *args: Any,
+    fallback: bool | None = None,
+    tune: bool | float = False,
+    **kwargs: Any,
 ) -> "Plan":
     """Compile a call once, and return the `Plan` that runs it.
 
     The arguments are as for `validate`. Kernels are specialised on the dimensions that are
     numbers; those that are names may differ from call to call. `fallback` overrides `prefer`'s.
+    `tune` first searches for the best kernel parameters, as it does for `load`.
     """
     try:
         call = call_of(op, args, kwargs)
         if fallback is not None:
             call.preference = call.preference._replace(fallback=fallback)
+        call.options = Options(tuning=Budget(tune))
         return Plan(call)
     except Error as error:
         if not isinstance(error, UnsupportedError):
@@ -115,7 +124,7 @@ class Plan(Dispatcher):
         """The parameters that a call takes."""
         super().__init__(op, self.names)
         call.fix_sizes()
-        call.home = call.home or call.device
+        call.home, call.for_a_plan = call.home or call.device, True
         self._configured = call
         request = call.request()
         trace, traced = request.trace(guess_sizes=True)

@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from opsx.core.device import Device
@@ -11,8 +11,8 @@ from opsx.core.graph import Graph, Value
 from opsx.core.sizes import SizeTable
 from opsx.core.spec import Shape
 from opsx.core.trace import Trace, tracing
-from opsx.runtime import devices
-from opsx.runtime.blueprint import Blueprint
+from opsx.runtime import costs, devices
+from opsx.runtime.blueprint import Blueprint, Options
 from opsx.runtime.cache import Cache
 from opsx.runtime.constants import evaluate
 from opsx.runtime.executable import Executable
@@ -68,8 +68,9 @@ class Request:
     """Where the feeds are and the results go, if that is settled."""
     whole: str | None = None
     """The name of the one operator that it is, if all of it must run on one device."""
-    halves: bool = False
-    """Whether float32 weights and intermediate results are stored as float16."""
+    options: Options = field(default_factory=Options)
+    by_cost: bool = False
+    """Whether the devices are tried in the order of their expected cost, for lack of any other."""
 
     def trace(
         self, *, guess_sizes: bool = False, earlier: Sequence[Sequence[int]] = ()
@@ -83,11 +84,14 @@ class Request:
 
     def place(self, trace: Trace, traced: Traced) -> Placement:
         with tracing(trace):
+            preference = self.preference
+            if self.by_cost:
+                preference = preference._replace(devices=tuple(costs.estimate(traced.graph)))
             if not self.whole:
                 from opsx.runtime.passes import optimise
 
-                optimise(traced.graph, functools.partial(is_claimed, self.preference))
-            return place(traced.graph, self.preference, self.whole)
+                optimise(traced.graph, functools.partial(is_claimed, preference))
+            return place(traced.graph, preference, self.whole)
 
 
 class Planner:
@@ -105,10 +109,10 @@ class Planner:
     def compile(self, key: Hashable, request: Request) -> tuple[Executable, Any]:
         """Return the executable and the trace's note. `key` names the request's body."""
         patterns = tuple(feed.pattern() for feed in request.feeds)
-        key = key, patterns, request.preference, request.home
+        key = key, patterns, request.preference, request.home, request.by_cost
         sizes = [size for feed in request.feeds for size in feed.sizes()]
         variants = self._variants.get(key, [])
-        for table, blueprint, note in variants:
+        for table, blueprint, note in () if request.options.tuning.is_unused else variants:
             if (values := table.evaluate(sizes)) is not None and blueprint.builds():
                 return Executable(blueprint, values), note
 
@@ -119,7 +123,7 @@ class Planner:
             devices.warn_of_fallback(choice.device, choice.refusals)
         home = request.home or _first_device(placement)
         blueprint = Blueprint(
-            placement, traced.graph.inputs, home, traced.overwrites, halves=request.halves
+            placement, traced.graph.inputs, home, traced.overwrites, request.options
         )
         self._variants.put(key, [(trace.sizes, blueprint, traced.note), *variants[:31]])
         values = trace.sizes.evaluate(sizes)

@@ -16,6 +16,7 @@ from opsx.core.recipe import Recipe, Step, dtype_of, is_shape_data, shape_data
 from opsx.core.trace import ACTIVE, NeedsDataError, Trace
 from opsx.runtime import devices
 from opsx.runtime.arguments import named_axes
+from opsx.runtime.blueprint import Options
 from opsx.runtime.cache import Cache
 from opsx.runtime.executable import Executable
 from opsx.runtime.planner import Feed, Planner, Request, Traced
@@ -39,7 +40,7 @@ class Settings:
 
     preference: devices.Preference
     home: Device
-    halves: bool = False
+    options: Options
 
 
 VISITED: ContextVar[list[Executable | Step] | None] = ContextVar("opsx_visited", default=None)
@@ -148,7 +149,7 @@ class Runner:
 
         feeds = [self._feed(start, name, values[name]) for name in fed]
         key = start, tuple(fed), tuple((name, *_key(item)) for name, item in shapes.items())
-        request = Request(body, feeds, self.preference, self.home, halves=self.settings.halves)
+        request = Request(body, feeds, self.preference, self.home, options=self.settings.options)
         return self._planner.compile(key, request)
 
     def _feed(self, start: int, name: str, item: Any) -> Feed:

@@ -53,7 +53,7 @@ class OpenCLDevice(KernelDevice):
         self, number: int, name: str, kind: Kind, capabilities: Capabilities, handle: Any
     ) -> None:
         super().__init__("cl", number, name, kind, capabilities)
-        self._driver = _Driver(handle)
+        self._driver, self.driver = _Driver(handle), handle.driver_version
         if hasattr(os, "register_at_fork"):
             # A child must reach the driver's refusal, even if another thread held the lock.
             os.register_at_fork(after_in_child=self.lock._at_fork_reinit)

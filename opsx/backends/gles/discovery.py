@@ -52,6 +52,7 @@ def _open(number: int, context: egl.Context) -> Device:
         capabilities = _capabilities(gl, name, software)
         gl.error  # noqa: B018 - clears what moderngl's desktop queries left behind
         device = GLESDevice(number, name, "cpu" if software else "gpu", capabilities, context, gl)
+        device.driver = version
         device.build([_PROBE])
     return device
 

@@ -89,7 +89,7 @@ def emit_folds(job: Job) -> None:
     one_pass = len(folds) == 1 and rows.results is not None
     lanes = vector_lanes(job, math.prod(rows.shape))
     words = sum(fold.words for fold in folds)
-    shape = choose_row_shape(job.capabilities, rows.shape, rows.axes, order, lanes, words, one_pass)
+    shape = choose_row_shape(job, rows.shape, rows.axes, order, lanes, words, one_pass)
     if one_pass:
         return _fold_in_stages(job, folds[0], shape, functools.partial(load, 0), store_row)
 
@@ -144,7 +144,5 @@ def _fold_in_stages(
         state = kernel.reduce(fold.reducer(), load)
         kernel.once_per_row(save)
     lanes = job.capabilities.vector_bytes // 4
-    rest = choose_row_shape(
-        job.capabilities, sizes, shape.folded, shape.order, lanes, fold.words, True
-    )
+    rest = choose_row_shape(job, sizes, shape.folded, shape.order, lanes, fold.words, True)
     _fold_in_stages(job, fold, rest, restore, store)

@@ -37,12 +37,19 @@ def each_item(job: Job, name: str, count: int, cost: int = 1) -> Iterator[Index]
     capabilities = job.capabilities
     threads = group_size(capabilities)
     if capabilities.schedule == "gpu" or threads > 1:
+        others = (n for n in (32, 64, 128, 256) if n <= capabilities.max_threads)
+        threads = job.choose("threads", threads, others)
         with job.kernel(name, ceil_div(count, threads), threads) as group:
             item = group * threads + thread()
             with branch(item < count if varies(count) else item.within(count)):
                 yield Index.of(item.expr, count)
         return
-    turns = derive(max, _WORK_PER_CPU_THREAD // derive(max, cost, 1), 1)
+    turns = derive(
+        max,
+        job.choose("work per thread", _WORK_PER_CPU_THREAD, (32, 128, 4096))
+        // derive(max, cost, 1),
+        1,
+    )
     with job.kernel(name, ceil_div(count, turns), 1) as group:
         first = group * turns
         with loop(minimum(count - first, turns), "turn") as turn:

@@ -101,6 +101,7 @@ def _in_row(row: Index, column: Index, sizes: Shape, outer: int) -> Coordinates:
 def _choose_vectors(job: Job, sizes: Shape, body: Body) -> tuple[int, int]:
     """Return the lanes, and how many axes lie outside a row, that need the fewest gathers."""
     full = vector_lanes(job, math.prod(sizes))
+    full = job.choose("lanes", full, (n for n in (full // 4, full // 2, 2 * full) if 0 < n <= 64))
 
     def gathers(lanes: int, outer: int) -> int:
         vectors = ceil_div(math.prod(sizes[outer:]), lanes)

@@ -133,7 +133,7 @@ def _fitting_lanes(length: int, most: int, capabilities: Capabilities) -> int:
 
 
 def choose_row_shape(
-    capabilities: Capabilities,
+    job: Job,
     shape: Shape,
     axes: Sequence[int],
     order: Order,
@@ -142,19 +142,20 @@ def choose_row_shape(
     may_split: bool,
 ) -> RowShape:
     """Fit rows to a device. `words` is the size of the states that threads exchange."""
-    kept = [axis for axis in order if axis not in axes]
+    capabilities, kept = job.capabilities, [axis for axis in order if axis not in axes]
     lengthwise = any(axis in axes for axis in long_axes(order, shape)[-1:])
     length = _walk(shape, order, axes if lengthwise else kept, 1).length
     if capabilities.lockstep == 1 and holds(operator.ge, length, 16 * lanes):
         # Several accumulators hide the latency; across rows, many make each visit to a row long.
         vectors = 16 if may_split and not lengthwise and length >= 64 * lanes else 4
+        vectors = job.choose("accumulators", vectors, (1, 2, 4, 8, 16))
         native = capabilities.vector_bytes // 4
         lanes = max(lanes, native * power_of_two_below(vectors // words, vectors))
     lanes = _fitting_lanes(length, lanes, capabilities)
     across = _walk(shape, order, kept, 1 if lengthwise else lanes)
     along = _walk(shape, order, axes, lanes if lengthwise else 1)
     choose = _on_gpu if capabilities.schedule == "gpu" else _on_cpu
-    return choose(capabilities, RowShape(shape, order, across, along), words, may_split)
+    return choose(job, RowShape(shape, order, across, along), words, may_split)
 
 
 def _cut(base: RowShape, per_turn: int, most_turns: int | None, **fields: int) -> RowShape:
@@ -168,7 +169,8 @@ def _cut(base: RowShape, per_turn: int, most_turns: int | None, **fields: int) -
     )  # type: ignore[arg-type]
 
 
-def _on_cpu(capabilities: Capabilities, base: RowShape, _: int, may_split: bool) -> RowShape:
+def _on_cpu(job: Job, base: RowShape, _: int, may_split: bool) -> RowShape:
+    capabilities = job.capabilities
     rows, steps = base.across.count, base.along.count
     most = min(capabilities.max_loop_iterations // 16, _RUN**3)
     if (
@@ -187,7 +189,8 @@ def _on_cpu(capabilities: Capabilities, base: RowShape, _: int, may_split: bool)
     return _cut(base, unroll, most if may_split else None, unroll=unroll)
 
 
-def _on_gpu(capabilities: Capabilities, base: RowShape, words: int, may_split: bool) -> RowShape:
+def _on_gpu(job: Job, base: RowShape, words: int, may_split: bool) -> RowShape:
+    capabilities = job.capabilities
     rows, steps = base.across.count, base.along.count
     lanes = base.across.lanes * base.along.lanes
     room = capabilities.shared_bytes // (4 * words * base.across.lanes)
@@ -205,6 +208,9 @@ def _on_gpu(capabilities: Capabilities, base: RowShape, words: int, may_split: b
     team = next((team for team in teams if steps > team * least_steps), 1)
     if side >= 8 and rows >= enough:
         team = 1
+    team = job.choose(
+        "team", team, (n for n in (1, 4, 8, 16, 32, 64, 128, 256) if n * side <= threads)
+    )
     most = None
     if may_split:
         most = min(capabilities.max_loop_iterations // 16, _RUN**2)

@@ -1,7 +1,9 @@
 """The `contract` schedule: matrix products, and convolutions as implicit ones."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
+from opsx.core.graph import Value
 from opsx.kernels.job import Job
 from opsx.kernels.rules import Order, Schedule
 from opsx.kernels.schedules.contract import cpu, gpu
@@ -20,8 +22,8 @@ class Contract(Schedule):
         group = rank - len(self.form.windows) - 3
         return (*axes[:group], *axes[group + 1 : -1], group, rank - 1)
 
-    def operations(self, job: Job) -> int:
-        return 2 * job.output.size * (self.form.chunk or job.inputs[1].shape[-2])
+    def operations(self, inputs: Sequence[Value], output: Value) -> int:
+        return 2 * output.size * (self.form.chunk or inputs[1].shape[-2])
 
     def emit(self, job: Job) -> None:
         shape = gpu if job.capabilities.schedule == "gpu" else cpu

@@ -82,6 +82,9 @@ def _choose(product: Product) -> tuple[Tile, bool]:
     if not form.panel and product.rows == 1 and product.columns >= 64 * lanes:
         vectors *= 4
     rows = _even_rows(product.rows, min(max(_registers(capabilities) // vectors, 1), 8))
+    rows = product.job.choose(
+        "rows", rows, (n for n in (2, 3, 4, 6, 7, 8, 12) if n * vectors <= 28)
+    )
     return Tile(rows, vectors, lanes), False
 
 

@@ -152,7 +152,7 @@ def emit(product: Product) -> None:
     ]
     depth = product.form.chunk or product.depth
     height, width = (size for _, size in sides)
-    tile = choose_tile(job.capabilities, product.dtype, product.batches, height, width, depth)
+    tile = choose_tile(job, product.dtype, product.batches, height, width, depth)
     operands = [
         _Operand(product, read, size, extent, tile, product.prefers_depth(read, size))
         for (read, size), extent in zip(sides, (tile.rows, tile.columns), strict=True)

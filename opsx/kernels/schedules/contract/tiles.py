@@ -3,9 +3,9 @@
 import functools
 from typing import Any, NamedTuple
 
-from opsx.core.device import Capabilities
 from opsx.core.dtypes import DType
 from opsx.core.sizes import ceil_div, derive, varies
+from opsx.kernels.job import Job
 
 
 class Tile(NamedTuple):
@@ -76,15 +76,17 @@ def _cycles(tile: Tile, units: int, batches: int, rows: int, columns: int, depth
     return (steps * step + stores) * (load + 29 / tile.threads) + steps * wait
 
 
-@functools.lru_cache(4096)
-def _quickest(sizes: tuple[int, ...], limits: _Limits) -> int:
-    fitting = [
-        at
-        for at, tile in enumerate(TILES)
-        if tile.threads <= limits.threads
+def _fits(tile: Tile, limits: _Limits) -> bool:
+    return (
+        tile.threads <= limits.threads
         and tile.staged <= limits.shared_elements
         and tile.thread_rows * tile.thread_columns <= limits.sums
-    ]
+    )
+
+
+@functools.lru_cache(4096)
+def _quickest(sizes: tuple[int, ...], limits: _Limits) -> int:
+    fitting = [at for at, tile in enumerate(TILES) if _fits(tile, limits)]
     if limits.threads >= 128:
         fitting = [at for at in fitting if TILES[at].threads >= 128]
     return min(fitting, key=lambda at: _cycles(TILES[at], limits.units, *sizes))
@@ -99,11 +101,12 @@ def _with_rough(sizes: tuple[int, ...], size: int) -> tuple[int, ...]:
     return (*sizes, 4 ** ((size - 1).bit_length() // 2))
 
 
-def choose_tile(capabilities: Capabilities, dtype: DType, *sizes: int) -> Tile:
+def choose_tile(job: Job, dtype: DType, *sizes: int) -> Tile:
     """Return the quickest tile for these batches, rows, columns and depth.
 
     The kernel is bound to the choice, but not to the sizes that led to it.
     """
+    capabilities = job.capabilities
     known: Any = ()
     for size in sizes:
         known = derive(_with_rough if varies(size) else _with_exact, known, size)
@@ -111,4 +114,5 @@ def choose_tile(capabilities: Capabilities, dtype: DType, *sizes: int) -> Tile:
     sums = (512 if capabilities.compute_units >= 16 else 256) // dtype.itemsize
     elements = capabilities.shared_bytes // dtype.itemsize
     limits: Any = _Limits(capabilities.compute_units, capabilities.max_threads, elements, sums)
-    return TILES[derive(_quickest, known, limits)]
+    others = (tile for tile in TILES if _fits(tile, limits))
+    return job.choose("tile", TILES[derive(_quickest, known, limits)], others)
