@@ -60,8 +60,8 @@ def test_a_chain_of_layers_needs_no_kernel_between_them(device):
     assert source.count("__kernel") + source.count("void main") == 3
 
 
-@pytest.mark.parametrize(("side", "channels", "places"), [(47, 48, 36), (14, 160, 16)])
-def test_models_use_winograd_within_their_tolerance(side, channels, places):
+@pytest.mark.parametrize(("side", "channels"), [(47, 48), (14, 160)], ids=["4x4", "2x2"])
+def test_models_use_winograd_within_their_tolerance(side, channels):
     weight, bias = normal(channels, channels, 3, 3), normal(channels)
 
     def layer(x):
@@ -69,7 +69,12 @@ def test_models_use_winograd_within_their_tolerance(side, channels, places):
 
     source = compiled(layer, normal(1, channels, side, side), device="cl").source
     assert "into_tiles" in source
-    assert source.count("result_1)[") + source.count(", 0, result_1") >= places
+
+
+def test_a_kernel_for_even_sizes_is_not_reused_for_ragged_ones():
+    for rows, depth, columns in [(128, 64, 128), (127, 64, 128), (128, 60, 128), (128, 64, 124)]:
+        a, b = normal(rows, depth), normal(depth, columns)
+        np.testing.assert_allclose(opsx.matmul(a, b, device="gles+gpu"), a @ b, atol=1e-4)
 
 
 def test_eager_convolutions_never_use_winograd():

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from opsx.core.dtypes import BOOL, INT32
-from opsx.core.sizes import ceil_div
+from opsx.core.sizes import ceil_div, hint, varies
 from opsx.kernels.control import (
     Variable,
     barrier,
@@ -41,6 +41,8 @@ class _Operand:
     extent: int
     tile: Tile
     along_depth: bool
+    whole: bool
+    """Whether the tiles are known to divide the product evenly."""
 
     @property
     def stride(self) -> int:
@@ -70,15 +72,18 @@ class _Operand:
             blocks.append((quad * 4, run * self.run, item.within(quads * runs)))
         return blocks
 
+    def _is_below(self, index: Index, size: int) -> Expr:
+        return index.within(size) if self.whole else index.under(size)
+
     def fetch(self, batch: Coordinates, first: Index, start: Index) -> Fetched:
         fetched = []
         for across, depth, _ in self._blocks():
             places = [across + at for at in range(4)] if self.along_depth else [across + lane(4)]
             along = start + depth + lane(self.run)
             even = divides(self.run, self.product.depth)
-            inside = (along[0] if even else along).under(self.product.depth)
+            inside = self._is_below(along[0] if even else along, self.product.depth)
             for place in places:
-                with masked(inside), masked((first + place)[-1].under(self.size)):
+                with masked(inside), masked(self._is_below((first + place)[-1], self.size)):
                     value, real = self.read(
                         batch, first + place, unravel(along, self.product.depth_shape)
                     )
@@ -153,8 +158,12 @@ def emit(product: Product) -> None:
     depth = product.form.chunk or product.depth
     height, width = (size for _, size in sides)
     tile = choose_tile(job, product.dtype, product.batches, height, width, depth)
+    # Masks cost a large product a tenth of its speed, which is worth a kernel of its own. Where
+    # only the rows vary, as in a model, even sizes come and go too often for that.
+    sizes = (tile.rows, height), (tile.columns, width), (tile.depth, depth)
+    whole = varies(depth) and tile.rows >= 64 and all(hint(n) % part == 0 for part, n in sizes)
     operands = [
-        _Operand(product, read, size, extent, tile, product.prefers_depth(read, size))
+        _Operand(product, read, size, extent, tile, product.prefers_depth(read, size), whole)
         for (read, size), extent in zip(sides, (tile.rows, tile.columns), strict=True)
     ]
     grid = ceil_div(height, tile.rows), ceil_div(width, tile.columns)

@@ -101,6 +101,10 @@ def _with_rough(sizes: tuple[int, ...], size: int) -> tuple[int, ...]:
     return (*sizes, 4 ** ((size - 1).bit_length() // 2))
 
 
+def _with_exact_if_large(sizes: tuple[int, ...], size: int) -> tuple[int, ...]:
+    return (_with_exact if size >= 768 else _with_rough)(sizes, size)
+
+
 def choose_tile(job: Job, dtype: DType, *sizes: int) -> Tile:
     """Return the quickest tile for these batches, rows, columns and depth.
 
@@ -108,8 +112,10 @@ def choose_tile(job: Job, dtype: DType, *sizes: int) -> Tile:
     """
     capabilities = job.capabilities
     known: Any = ()
+    # A model's depths are fixed. A lone product has only the one kernel to lose by a close fit.
+    with_varying = _with_exact_if_large if varies(sizes[-1]) else _with_rough
     for size in sizes:
-        known = derive(_with_rough if varies(size) else _with_exact, known, size)
+        known = derive(with_varying if varies(size) else _with_exact, known, size)
     # No driver tells how many registers there are, but GPUs with many units have the most.
     sums = (512 if capabilities.compute_units >= 16 else 256) // dtype.itemsize
     elements = capabilities.shared_bytes // dtype.itemsize
