@@ -214,7 +214,8 @@ def primitive(inputs: Sequence[Value], shape: Shape, dtype: DType, /, **attribut
 
 def common_dtype(operands: Sequence[Any]) -> DType:
     """Return the dtype that values, arrays, Python numbers and lists promote to."""
-    arrays, numbers = [], []
+    arrays: list[DType] = []
+    numbers: list[DType] = []
     for item in operands:
         if hasattr(item, "dtype"):
             (numbers if getattr(item, "weak", False) else arrays).append(item.dtype)

@@ -59,7 +59,7 @@ class TensorSpec:
     @property
     def size(self) -> int:
         """The number of elements, where every dimension is a number."""
-        return math.prod(self.shape)  # type: ignore[no-any-return]
+        return math.prod(self.shape)
 
     @property
     def nbytes(self) -> int:

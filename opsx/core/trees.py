@@ -1,12 +1,12 @@
 """Nested tuples, lists and dictionaries, as a flat list of leaves and a hashable structure."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 LEAF = "leaf"
 
 
-def flatten(tree: Any, is_leaf: Callable[[Any], bool], leaves: list[Any]) -> Hashable:
+def flatten(tree: Any, is_leaf: Callable[[Any], bool], leaves: list[Any]) -> Any:
     """Append the leaves of `tree` and return its structure, which holds all that is no leaf."""
     if isinstance(tree, dict):
         return dict, tuple((key, flatten(part, is_leaf, leaves)) for key, part in tree.items())

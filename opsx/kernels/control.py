@@ -30,7 +30,7 @@ class Variable:
         return Expr(self.dtype, *map(current().add, reads))
 
     @value.setter
-    def value(self, new: Any) -> None:
+    def value(self, new: Expr | Index | float) -> None:
         new = as_expr(new, self.dtype)
         assert new.dtype == self.dtype
         assert new.lanes in (1, self._parts[0].lanes)

@@ -78,7 +78,7 @@ class Expr:
     __hash__ = None  # type: ignore[assignment]
 
     def __mod__(self, other: Any) -> "Expr":
-        return self - self // other * other
+        return self - apply("quotient", self, other) * as_expr(other, self.dtype)
 
     def __neg__(self) -> "Expr":
         return builtin("negate", self) if self.dtype.kind == "f" else 0 - self

@@ -134,7 +134,7 @@ class Index:
         return self + -Index.of(other)
 
     def __rsub__(self, other: Any) -> "Index":
-        return -self + other
+        return -self + Index.of(other)
 
     def __floordiv__(self, size: int) -> "Index":
         return divmod(self, size)[0]
@@ -210,22 +210,22 @@ class Index:
         return self.expr.bitcast(UINT32) < size if varies(size) else self.within(size)
 
     def __lt__(self, other: Any) -> Expr:
-        return self.expr < other
+        return self.expr < as_expr(other)
 
     def __le__(self, other: Any) -> Expr:
-        return self.expr <= other
+        return self.expr <= as_expr(other)
 
     def __gt__(self, other: Any) -> Expr:
-        return self.expr > other
+        return self.expr > as_expr(other)
 
     def __ge__(self, other: Any) -> Expr:
-        return self.expr >= other
+        return self.expr >= as_expr(other)
 
     def __eq__(self, other: Any) -> Expr:  # type: ignore[override]
-        return self.expr == other
+        return self.expr == as_expr(other)
 
     def __ne__(self, other: Any) -> Expr:  # type: ignore[override]
-        return self.expr != other
+        return self.expr != as_expr(other)
 
     __hash__ = None  # type: ignore[assignment]
 

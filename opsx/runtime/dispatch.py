@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from opsx.core.device import Device
 from opsx.core.errors import DTypeError, Error, UnsupportedError
 from opsx.core.op import OPTIONS, Op, Role, blame
 from opsx.core.spec import TensorSpec
@@ -138,7 +139,7 @@ class Dispatcher:
 
 
 def _option_key(item: Any) -> Any:
-    return item if isinstance(item, devices.Device) else repr(item)
+    return item if isinstance(item, Device) else repr(item)
 
 
 def _run_by_parts(call: Call) -> Any:

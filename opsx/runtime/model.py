@@ -94,7 +94,8 @@ class Model:
             whole = self._runner.precompile(inputs)
         if whole is not None:
             return [whole]
-        token = VISITED.set(visited := [])
+        visited: list[Executable | Step] = []
+        token = VISITED.set(visited)
         try:
             self._runner(inputs)
         finally:

@@ -52,7 +52,8 @@ def build(programs: Iterable[Program]) -> None:
 @contextmanager
 def unbuilt() -> Iterator[list[Program]]:
     """Compile nothing for the plans that are made inside, until each is first run."""
-    token = _DEFERRED.set(deferred := [])
+    deferred: list[Program] = []
+    token = _DEFERRED.set(deferred)
     try:
         yield deferred
     finally:

@@ -223,7 +223,7 @@ def asarray(
         if target is data.device:
             wanted = data.dtype if dtype is None else as_dtype(dtype)
             same = wanted == data.dtype and not copy
-            return data if same else OPERATORS["astype"](data, wanted)  # type: ignore[no-any-return]
+            return data if same else OPERATORS["astype"](data, wanted)
         data, copy = data.numpy(), False
 
     if dtype is None:

@@ -18,4 +18,4 @@ def quantize(x: Data, scale: Data, zero_point: Data, dtype: DType, rounding: str
 
 @reference(quantization.dequantize)
 def dequantize(q: Data, scale: Data, zero_point: Data) -> Data:
-    return (q.astype(np.float64) - zero_point) * scale  # type: ignore[no-any-return]
+    return (q.astype(np.float64) - zero_point) * scale

@@ -44,7 +44,7 @@ def simple_fold(
 
 
 def _count(signature: Signature) -> int:
-    return math.prod(signature.inputs[0].shape[axis] for axis in signature.attributes["axis"])  # type: ignore[no-any-return]
+    return math.prod(signature.inputs[0].shape[axis] for axis in signature.attributes["axis"])
 
 
 def _sum(signature: Signature, finish: Callable[[Expr], Expr]) -> Fold:

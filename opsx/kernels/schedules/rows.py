@@ -11,7 +11,7 @@ import operator
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 from opsx.core.device import Capabilities
 from opsx.core.dtypes import BOOL
@@ -158,15 +158,15 @@ def choose_row_shape(
     return choose(job, RowShape(shape, order, across, along), words, may_split)
 
 
-def _cut(base: RowShape, per_turn: int, most_turns: int | None, **fields: int) -> RowShape:
+def _cut(base: RowShape, per_turn: int, most_turns: int | None, **fields: Any) -> RowShape:
     """Return `base` with enough turns for its rows, in parts if there would be too many."""
     turns = ceil_div(base.along.count, per_turn)
     if most_turns is None or turns <= most_turns:
-        return dataclasses.replace(base, turns=turns, **fields)  # type: ignore[arg-type]
+        return dataclasses.replace(base, turns=turns, **fields)
     parts = ceil_div(turns, most_turns)
     return dataclasses.replace(
         base, turns=ceil_div(turns, parts), parts=parts, is_split=True, **fields
-    )  # type: ignore[arg-type]
+    )
 
 
 def _on_cpu(job: Job, base: RowShape, _: int, may_split: bool) -> RowShape:
@@ -288,10 +288,10 @@ class RowKernel:
             self._steps(turn, visit)
             return reducer.tree(states)
 
-        def run(first: Index, turns: Expr | int, strides: Sequence[int]) -> State:
+        def run(first: Index, turns: Any, strides: Sequence[int]) -> State:
             total = [Variable(part, lanes, "total") for part in reducer.identity]
             stride = strides[0] if strides else 1
-            with loop(ceil_div(turns, stride), "turn") as turn:  # type: ignore[arg-type]
+            with loop(ceil_div(turns, stride), "turn") as turn:
                 start = first + turn * stride
                 if strides:
                     state = run(start, minimum(turns - (turn * stride).expr, stride), strides[1:])
