@@ -1,7 +1,6 @@
 import functools
 import itertools
 import operator
-from collections.abc import Callable
 from typing import Any
 
 from opsx.core.device import Capabilities
@@ -9,7 +8,7 @@ from opsx.core.dtypes import BOOL
 from opsx.core.sizes import derive, varies
 from opsx.core.spec import Signature
 from opsx.kernels.control import Variable, branch, guarded, otherwise
-from opsx.kernels.expr import Expr, as_expr, constant, maximum, minimum
+from opsx.kernels.expr import Expr, constant, maximum, minimum, select
 from opsx.kernels.index import Coordinates, Index
 from opsx.kernels.ir import current
 from opsx.kernels.job import Reader
@@ -83,35 +82,33 @@ def surround(signature: Signature, _: Capabilities) -> Map:
     return Map(compute)
 
 
-def _cycle(index: Index, before: int, period: int) -> Expr:
-    return as_expr((index + -before % period) % period)
-
-
-def _mirror(index: Index, before: int, period: int, turn: int) -> Expr:
-    place = _cycle(index, before, period)
-    return minimum(place, turn - place)
-
-
-_SOURCES: dict[str, Callable[[Index, int, int], Expr]] = {
-    "edge": lambda index, before, n: minimum(maximum((index - before).expr, 0), n - 1),
-    "wrap": _cycle,
-    "reflect": lambda index, before, n: _mirror(
-        index, before, derive(max, 2 * n - 2, 1), 2 * n - 2
-    ),
-    "symmetric": lambda index, before, n: _mirror(index, before, 2 * n, 2 * n - 1),
-}
-"""The place along an axis of `n` that a place in the result repeats."""
+def _source(mode: str, index: Index, widths: tuple[int, int], size: int) -> Expr:
+    """Return the place along an axis of `size` that a place in the result repeats."""
+    place = (index - widths[0]).expr
+    if mode == "edge":
+        return minimum(maximum(place, 0), size - 1)
+    periods = {"wrap": size, "reflect": derive(max, 2 * size - 2, 1), "symmetric": 2 * size}
+    period = periods[mode]
+    if all(width < size for width in widths):
+        place = select(place < 0, place + period, select(place < period, place, place - period))
+    else:
+        place = ((index + -widths[0] % period) % period).expr
+    if mode == "wrap":
+        return place
+    return minimum(place, 2 * size - (2 if mode == "reflect" else 1) - place)
 
 
 @lowering(layout._extend)
 def extend(signature: Signature, _: Capabilities) -> Map:
-    widths, source = signature.attributes["widths"], _SOURCES[signature.attributes["mode"]]
+    widths, mode = signature.attributes["widths"], signature.attributes["mode"]
     padded = _padded_axes(widths)
 
     def compute(at: Coordinates, x: Reader) -> Expr:
         own = list(at)
         for axis in padded:
-            own[axis] = Index.of(source(at[axis], widths[axis][0], x.shape[axis]), x.shape[axis])
+            own[axis] = Index.of(
+                _source(mode, at[axis], widths[axis], x.shape[axis]), x.shape[axis]
+            )
         along = next((axis for axis in padded if at[axis].is_run()), None)
         if along is None:
             return x[own]
@@ -121,6 +118,6 @@ def extend(signature: Signature, _: Capabilities) -> Map:
             result.value = x[(*own[:along], run, *own[along + 1 :])]
         with otherwise():
             result.value = x[own]
-        return result.value
+        return as_expr(result.value)
 
     return Map(compute, cost=4, rereads=True)
