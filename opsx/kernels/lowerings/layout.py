@@ -8,7 +8,7 @@ from opsx.core.dtypes import BOOL
 from opsx.core.sizes import derive, varies
 from opsx.core.spec import Signature
 from opsx.kernels.control import Variable, branch, guarded, otherwise
-from opsx.kernels.expr import Expr, constant, maximum, minimum, select
+from opsx.kernels.expr import Expr, as_expr, constant, maximum, minimum, select
 from opsx.kernels.index import Coordinates, Index
 from opsx.kernels.ir import current
 from opsx.kernels.job import Reader
