@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 import opsx
+from opsx.cli.failures import reported
 from opsx.cli.output import AsJson, print_json, print_table
 from opsx.runtime.devices import registry
 
@@ -23,14 +24,12 @@ def ops(
     """Show the dtypes of each operator, and which of them each device accepts."""
     from opsx.testing.coverage import coverage, markdown, summarise, verdict
 
-    try:
+    with reported(as_json):
         devices = [*map(registry().find, device)] if device else opsx.devices()
         if as_markdown:
             print(markdown(devices), end="")
             return
         rows = coverage(devices, names or ())
-    except opsx.Error as error:
-        raise typer.BadParameter(str(error)) from None
     if as_json:
         print_json([*map(asdict, rows)])
         return

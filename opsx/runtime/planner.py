@@ -1,6 +1,8 @@
 """The one planner behind operator calls, plans and models: trace, place, generate, bind."""
 
 import functools
+import logging
+import time
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,6 +19,8 @@ from opsx.runtime.cache import Cache
 from opsx.runtime.constants import evaluate
 from opsx.runtime.executable import Executable
 from opsx.runtime.placement import Placement, is_claimed, place
+
+_log = logging.getLogger("opsx")
 
 
 @dataclass(frozen=True)
@@ -117,14 +121,18 @@ class Planner:
                 return Executable(blueprint, values), note
 
         earlier = [table.inputs() for table, _, _ in variants] if self._generalises else []
+        start = time.perf_counter()
         trace, traced = request.trace(earlier=earlier)
         placement = request.place(trace, traced)
         for choice in placement.choices:
             devices.warn_of_fallback(choice.device, choice.refusals)
+            _log.debug("placed %s on %s", choice.name, choice.device)
         home = request.home or _first_device(placement)
         blueprint = Blueprint(
             placement, traced.graph.inputs, home, traced.overwrites, request.options
         )
+        done = request.whole or "a graph", home, len(blueprint.steps), time.perf_counter() - start
+        _log.info("planned %s on %s as %d steps in %.2f s", *done)
         self._variants.put(key, [(trace.sizes, blueprint, traced.note), *variants[:31]])
         values = trace.sizes.evaluate(sizes)
         assert values is not None

@@ -1,6 +1,8 @@
 """Compiled kernels, shared by every plan that has the same source."""
 
 import functools
+import logging
+import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -8,6 +10,8 @@ from typing import Any
 
 from opsx.kernels.driver import Kernel, KernelDevice, KernelLimitError
 from opsx.runtime.cache import Cache
+
+_log = logging.getLogger("opsx")
 
 
 class Program:
@@ -80,6 +84,9 @@ def _compile(programs: Iterable[Program]) -> None:
     for device, group in by_device.items():
         with device.lock:
             if missing := [each for each in group if each.result is None]:
+                start = time.perf_counter()
                 results = device.build([each.kernel for each in missing])
+                seconds = time.perf_counter() - start
+                _log.info("built %d kernels for %s in %.2f s", len(missing), device, seconds)
                 for each, result in zip(missing, results, strict=True):
                     each.result = result
