@@ -6,6 +6,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from opsx.core.device import Device
+from opsx.core.errors import OutOfMemoryError
 from opsx.core.op import Op
 from opsx.core.spec import Signature, Status
 
@@ -54,7 +55,10 @@ class Reference(Implementation):
     def compute(self, signature: Signature, arrays: Sequence[Any]) -> list[Any]:
         """Return the outputs, rounded to their dtypes and broadcast to their shapes."""
         with np.errstate(all="ignore"):
-            result = self.function(*arrays, **signature.attributes)
+            try:
+                result = self.function(*arrays, **signature.attributes)
+            except MemoryError as error:
+                raise OutOfMemoryError(f"the host has no room for {signature}: {error}") from error
             results = result if isinstance(result, tuple) else (result,)
             return [
                 np.broadcast_to(np.asarray(array).astype(spec.dtype, copy=False), spec.shape)
