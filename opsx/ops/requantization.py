@@ -20,7 +20,7 @@ def fixed_point(scale: ArrayLike) -> tuple[NDArray[np.int32], NDArray[np.int32]]
     """
     scales = np.asarray(scale)
     if scales.dtype.kind not in "iuf" or not np.all((scales >= 0) & (scales < 2.0**30)):
-        raise ArgumentError(f"fixed_point: a scale must be in [0, 2**30), not {scale}.")
+        raise ArgumentError(f"fixed_point: a scale must be in [0, 2**30), not {scales}.")
     fraction, shift = np.frexp(scales.astype(np.float64))
     multiplier = np.floor(fraction * 2**31 + 0.5)
     carry = multiplier == 2**31

@@ -1,6 +1,6 @@
 """A loaded model."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
@@ -48,10 +48,9 @@ class Model:
         asked = "it was asked for" if preference.devices else "it is the best device"
         self.reason = f"a fallback, since {' '.join(refusals)}" if refusals else asked
         """Why it is on that device."""
-        inputs, self._output_names = recipe.titles or (
-            recipe.inputs,
-            [name for name, _ in recipe.outputs],
-        )
+        own_names = list(recipe.inputs), [name for name, _ in recipe.outputs]
+        inputs, outputs = recipe.titles or own_names
+        self._output_names: Sequence[str] = outputs
         self.inputs = _titled(inputs, recipe.inputs.values())
         """The spec of each input, in the file's order."""
         self.outputs = _titled(self._output_names, (spec for _, spec in recipe.outputs))

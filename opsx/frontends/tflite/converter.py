@@ -2,8 +2,8 @@
 
 Its positional parameters are the operator's inputs; see `opsx.frontends.arguments`. Its keyword
 parameters are options, by the schema's names, and `node`, which describes the tensors. A subgraph
-arrives as a function, under the first word of its option's name. Results are converted to the
-dtypes that the file declares.
+arrives as a function; see `Operator.callees`. Results are converted to the dtypes that the file
+declares.
 """
 
 import functools
@@ -28,6 +28,7 @@ class Node:
 
     inputs: Sequence[Any]
     outputs: Sequence[Tensor]
+    intermediates: Sequence[Tensor]
 
     @property
     def input(self) -> Tensor:
@@ -79,6 +80,9 @@ class Converter:
     def _run(
         self, node: Node, options: Mapping[str, Any], *inputs: Any, **subgraphs: Any
     ) -> list[Any]:
+        for x, tensor in zip(inputs, node.inputs, strict=True):
+            if tensor and dtype_of(x) != tensor.dtype:
+                raise ModelError(f"{tensor.name!r} must be {tensor.dtype}, but is {dtype_of(x)}.")
         if self.sees == "reals":
             inputs = tuple(map(to_real, inputs, node.inputs))
         results = call(self.function, self._readers, inputs, {**options, **subgraphs})
@@ -107,7 +111,7 @@ def converts(*names: str, integers: bool = False, **options: Any) -> Callable[[F
     """Register a function for the operators `names`, with the options of `Converter`."""
 
     def register(function: F) -> F:
-        converter = Converter(function, **({"sees": "stored"} if integers else {}), **options)
+        converter = Converter(function, **options | ({"sees": "stored"} if integers else {}))
         (INTEGER_CONVERTERS if integers else CONVERTERS).update(dict.fromkeys(names, converter))
         return function
 

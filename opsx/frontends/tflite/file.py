@@ -25,6 +25,15 @@ def _names(enumeration: Any) -> dict[int, str]:
 _BUILTINS, TYPES = _names(tflite.BuiltinOperator), _names(tflite.TensorType)
 _OPTIONS, _MORE_OPTIONS = _names(tflite.BuiltinOptions), _names(tflite.BuiltinOptions2)
 _INDEX_VECTORS = _names(tflite.SparseIndexVector)
+_CALLEES = {
+    "subgraph": "callee",
+    "decomposition_subgraph_index": "callee",
+    "init_subgraph_index": "callee",
+    "then_subgraph_index": "then",
+    "else_subgraph_index": "otherwise",
+    "cond_subgraph_index": "cond",
+    "body_subgraph_index": "body",
+}
 DAMAGE = (struct.error, LookupError, ValueError, TypeError, OverflowError, AttributeError)
 """What flatbuffers raises when an offset leads nowhere."""
 
@@ -38,13 +47,13 @@ class Operator:
     outputs: Sequence[int]
     options: Mapping[str, Any]
     """By the schema's names. A custom operator has its bytes as `custom`."""
+    intermediates: Sequence[int] = ()
+    """Tensors that only give the scales of values inside it."""
 
     @property
     def callees(self) -> dict[str, int]:
-        """The subgraphs that it calls, by the first word of their options' names."""
-        named = self.options.items()
-        words = ((key.split("_")[0], at) for key, at in named if key.endswith("_subgraph_index"))
-        return {"otherwise" if word == "else" else word: at for word, at in words}
+        """The subgraphs that it calls, by the names that its converter knows them under."""
+        return {_CALLEES[key]: at for key, at in self.options.items() if key in _CALLEES}
 
 
 @dataclass(frozen=True)
@@ -85,7 +94,7 @@ def at(items: Sequence[T], place: int, what: str) -> T:
 
 
 @functools.cache
-def _fields(kind: type) -> dict[str, str]:
+def _fields(kind: Any) -> dict[str, str]:
     """Return the accessor for each of a table's fields."""
     helpers = r"_.*|GetRootAs.*|Init|.*(HasIdentifier|AsNumpy|Length|IsNone)"
     names = [name for name in vars(kind) if not re.fullmatch(helpers, name)]
@@ -195,6 +204,7 @@ class _Parser:
                 places(each, "Inputs", optional=True),
                 places(each, "Outputs"),
                 self._options(each),
+                places(each, "Intermediates"),
             )
             for each in self._tables(table, "Operators")
         ]
@@ -206,7 +216,7 @@ class _Parser:
         ) or _union(_MORE_OPTIONS, operator.BuiltinOptions2Type(), operator.BuiltinOptions2())
         if table is None:
             return {"custom": self._array(operator, "CustomOptions").tobytes()}
-        return {key: self._option(table, field) for key, field in _fields(type(table)).items()}
+        return {key: self._option(table, field) for key, field in _fields(table.__class__).items()}
 
     def _option(self, table: Any, field: str) -> Any:
         if hasattr(table, f"{field}AsNumpy"):

@@ -111,7 +111,7 @@ class Reader:
 
     def setup(self) -> Recipe | None:
         """Return what fills the variables with zeros, and then runs what is called only once."""
-        calls = [Operator("CALL", [], [], {"callee_subgraph_index": at}) for at in self._once]
+        calls = [Operator("CALL", [], [], {"subgraph": at}) for at in self._once]
         recipe = self._recipe(Scope(-1, Subgraph([], [], [], calls), {}), typed=False)
         if not self._variables:
             return None
@@ -194,6 +194,7 @@ class Reader:
         node = Node(
             [None if place < 0 else tensors[place] for place in operator.inputs],
             [tensors[place] for place in operator.outputs],
+            [tensors[place] for place in operator.intermediates],
         )
         subgraphs = {key: self._callee(scope, operator, at) for key, at in operator.callees.items()}
         converter = find_converter(operator.name, node)

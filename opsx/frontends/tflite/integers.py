@@ -79,11 +79,17 @@ def rescaled(x: Any, scale: Any) -> Any:
     return cast(x * short + np.asarray(1 << count - 1) >> count, INT32)
 
 
+def _limits(tensor: Tensor) -> tuple[int, int]:
+    if tensor.dtype.kind not in "iu" or tensor.dtype.itemsize > 2:
+        raise ModelError(f"{tensor.name!r} must be quantized as the others are, not {tensor.spec}.")
+    return LIMITS[tensor.dtype]
+
+
 def bounds(tensor: Tensor, real: tuple[float, float]) -> tuple[Any, Any]:
     """Return the least and the greatest integer of a tensor within a range of real numbers."""
     with np.errstate(over="ignore"):
         steps = round_away(np.array(real, FLOAT32) / tensor.scale.item()) + tensor.zero
-    low, high = np.clip(steps, *LIMITS[tensor.dtype])
+    low, high = np.clip(steps, *_limits(tensor))
     return np.asarray(low, INT32), np.asarray(high, INT32)
 
 
@@ -101,11 +107,11 @@ def requantized(x: Any, scale: Any, tensor: Tensor, activation: int = NONE) -> A
 
 def every_step(tensor: Tensor) -> Any:
     """Return all the integers that a tensor can hold, in order."""
-    low, high = LIMITS[tensor.dtype]
+    low, high = _limits(tensor)
     return np.arange(low, high + 1)
 
 
 def look_up(x: Any, table: Any, tensor: Tensor) -> Any:
     """Apply a function that the host worked out for `every_step`, and clamp it to `tensor`."""
-    entries = np.clip(np.nan_to_num(table), *LIMITS[tensor.dtype]).astype(tensor.dtype)
+    entries = np.clip(np.nan_to_num(table), *_limits(tensor)).astype(tensor.dtype)
     return indexing.pick_slices(as_tensor(entries), cast(x, INT32) - LIMITS[x.dtype][0], 0)

@@ -40,7 +40,7 @@ def _interpolated(function: Function, source: Steps, target: Steps) -> Any:
     errors = round_away((exact[1:] + samples[:-1]) / 2) - round_away(middles[:-1])
     samples[:-1] -= round_away(errors / 2)
     samples[-1] = round_away(function(np.asarray(high)).astype(FLOAT32) * inverse)
-    samples = np.clip(np.nan_to_num(samples), -32768, 32767).astype(np.int32)
+    samples = saturated(np.nan_to_num(samples)).astype(np.int32)
     lines = samples[:-1, None] + (np.diff(samples)[:, None] * np.arange(128) + 64 >> 7)
     return lines.reshape(-1).astype(INT16)
 
@@ -86,8 +86,17 @@ def _squash(source: Tensor, target: Tensor, *, tanh: bool) -> Any:
     return _sampled(np.tanh if tanh else _sigmoid, source, target)
 
 
-def _shift_rounding(x: Any, count: int) -> Any:
+def shift_rounding(x: Any, count: int) -> Any:
     return round_away(x / 2.0**count).astype(np.int64)
+
+
+def times(x: Any, y: Any) -> Any:
+    """Multiply numbers that have 15 bits after the point."""
+    return x * y + 2**14 >> 15
+
+
+def saturated(x: Any) -> Any:
+    return np.clip(x, -32768, 32767)
 
 
 def _hard_swish(source: Tensor, target: Tensor) -> Any:
@@ -97,19 +106,13 @@ def _hard_swish(source: Tensor, target: Tensor) -> Any:
         multiplier, shift = map(int, fixed_point(scale))
         return min(multiplier + 2**15 >> 16, 32767), shift
 
-    def times(x: Any, multiplier: int) -> Any:
-        return x * multiplier + 2**14 >> 15
-
-    def doubled(x: Any, count: int) -> Any:
-        return np.clip(x << max(count, 0), -32768, 32767)
-
     x, fine = (every_step(source) - source.zero) * 128, source.scale / 128
     to_ramp, ramp_shift = short(fine / FLOAT32.type(3 / 32768))
     to_target, target_shift = short(fine / target.scale)
-    ramp = doubled(times(doubled(x, ramp_shift - 1), to_ramp), min(ramp_shift, 1))
-    ramp = _shift_rounding(ramp, max(-ramp_shift, 0)) + 2**15 >> 1
+    ramp = saturated(times(saturated(x << max(ramp_shift - 1, 0)), to_ramp) << (ramp_shift > 0))
+    ramp = shift_rounding(ramp, max(-ramp_shift, 0)) + 2**15 >> 1
     product = np.trunc(ramp * times(x, to_target) / 2**15)
-    return _shift_rounding(product, -target_shift) + target.zero
+    return shift_rounding(product, -target_shift) + target.zero
 
 
 def _rsqrt(source: Tensor, target: Tensor) -> Any:
@@ -120,7 +123,7 @@ def _rsqrt(source: Tensor, target: Tensor) -> Any:
     scale = 1 / float(np.sqrt(source.step) * target.step)
     multiplier, shift = map(int, fixed_point(scale))
     inverse = np.rint(2**20 / np.sqrt(np.maximum(steps, 1))).astype(np.int64)
-    rounded = _shift_rounding(inverse * multiplier + 2**30 >> 31, 20 - shift)
+    rounded = shift_rounding(inverse * multiplier + 2**30 >> 31, 20 - shift)
     return np.where(steps > 0, rounded + target.zero, np.inf)
 
 

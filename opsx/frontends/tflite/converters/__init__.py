@@ -7,6 +7,7 @@ from opsx.frontends.tflite.converters import (  # noqa: F401
     detection,
     elementwise,
     indexing,
+    integer_recurrent,
     layout,
     linear,
     quantized,

@@ -8,14 +8,9 @@ from opsx.frontends.loops import looping, spend
 from opsx.frontends.tflite.converter import moves
 
 
-@moves("CALL")
+@moves("CALL", "STABLEHLO_COMPOSITE")
 def call(*inputs: Untouched, callee: Any) -> Any:
     return callee(*inputs)
-
-
-@moves("STABLEHLO_COMPOSITE")
-def composite(*inputs: Untouched, decomposition: Any) -> Any:
-    return decomposition(*inputs)
 
 
 @moves("IF")

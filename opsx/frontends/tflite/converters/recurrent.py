@@ -54,7 +54,7 @@ def _lstm_cell(weights: Weights, options: Mapping[str, Any]) -> Cell:
         return arithmetic.clip(x, -bound, bound) if bound > 0 else x
 
     def step(x: Any, h: Any, cell: Any) -> list[Any]:
-        sums = [*[None] * coupled, *slicing.split(x + recur(h), 4 - coupled, -1)]
+        sums: list[Any] = [*[None] * coupled, *slicing.split(x + recur(h), 4 - coupled, -1)]
 
         def gate(which: int, cell: Any, function: Any = activations.sigmoid) -> Any:
             total = sums[which]
@@ -76,11 +76,11 @@ def _lstm_cell(weights: Weights, options: Mapping[str, Any]) -> Cell:
     return project, step
 
 
-def _unroll(
+def unroll(
     cell: Cell, x: Any, states: Sequence[Any], time_axis: int, backwards: bool
 ) -> tuple[Any, Sequence[Any]]:
     if x.ndim == 2:
-        y, states = _unroll(cell, x[None], states, 0, backwards)
+        y, states = unroll(cell, x[None], states, 0, backwards)
         return y[0], states
     project, step = cell
     if x.shape[time_axis] > MAX_TRIPS:
@@ -115,11 +115,12 @@ def _layer(
         "cell_clip": cell_clip,
         "proj_clip": proj_clip,
     }
-    outputs, states = [], []
+    outputs: list[Any] = []
+    states: list[Any] = []
     for number, (weights, own) in enumerate(directions):
         cell = make_cell([(inputs[a], node.inputs[a]) for a in weights if a < len(inputs)], options)
         given = [inputs[place] for place in own]
-        y, last = _unroll(cell, inputs[0], given, int(not time_major), backwards=number == 1)
+        y, last = unroll(cell, inputs[0], given, int(not time_major), backwards=number == 1)
         outputs.append(y)
         states += last
     return [*([layout.concat(outputs, -1)] if merge_outputs else outputs), *states]
@@ -169,9 +170,13 @@ def svdf(
 ) -> Any:
     """Filter each feature over its last few values, and add up each `rank` of them."""
     newest = _dense([(features, node.inputs[1])], asymmetric_quantize_inputs)(x)
-    memory = views.reshape(state, (x.shape[0], *times.shape))
+    y, state = filter_over_time(newest, state, to_real(times, node.inputs[2]), rank)
+    return activate(y if bias is None else y + bias, fused_activation_function), state
+
+
+def filter_over_time(newest: Any, state: Any, times: Any, rank: int) -> tuple[Any, Any]:
+    """Return the sums of an SVDF and its next state."""
+    memory = views.reshape(state, (newest.shape[0], *times.shape))
     memory = layout.concat([memory[..., 1:], newest[..., None]], -1)
-    terms = memory * to_real(times, node.inputs[2])
-    y = reductions.sum(views.reshape(terms, (x.shape[0], -1, rank * times.shape[1])), -1)
-    y = activate(y if bias is None else y + bias, fused_activation_function)
-    return y, views.reshape(memory, state.shape)
+    terms = views.reshape(memory * times, (newest.shape[0], -1, rank * times.shape[1]))
+    return reductions.sum(terms, -1, dtype=terms.dtype), views.reshape(memory, state.shape)
