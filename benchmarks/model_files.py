@@ -1,4 +1,4 @@
-"""The models that are benchmarked, as ONNX files with inputs."""
+"""The models that are benchmarked, as files with inputs."""
 
 import warnings
 from pathlib import Path
@@ -10,11 +10,13 @@ from examples import models
 
 BUILT = ("resnet18", "resnet50", "mobilenet_v2", "minilm")
 PUBLISHED = ("ppocr_det", "ppocr_rec")
+TFLITE = tuple(name for name, x in models.MODELS.items() if x.member.endswith(".tflite"))
+"""These are made for one input at a time."""
 
 
 def prepare(name: str, batch: int) -> tuple[Path, dict[str, np.ndarray]]:
     """Return a model's file, which is exported or fetched once, and inputs for it."""
-    if name in PUBLISHED:
+    if name in PUBLISHED + TFLITE:
         feeds = models.random_feeds(name)
         return models.fetch(name), {key: np.repeat(x, batch, 0) for key, x in feeds.items()}
     folder = platformdirs.user_cache_path("opsx-benchmarks", ensure_exists=True)

@@ -28,6 +28,24 @@ def in_onnxruntime(path, feeds):
     return lambda: session.run(None, feeds)[0], lambda: None, np.asarray
 
 
+def in_litert(path, feeds, *, reference=False):
+    """With `reference`, use the slow kernels that define the results of an integer model."""
+    from ai_edge_litert.interpreter import Interpreter, OpResolverType
+
+    kernels = OpResolverType.BUILTIN_REF if reference else OpResolverType.AUTO
+    interpreter = Interpreter(str(path), num_threads=THREADS, experimental_op_resolver_type=kernels)
+    interpreter.allocate_tensors()
+    output = interpreter.get_output_details()[0]["index"]
+    inputs = [(each["index"], feeds[each["name"]]) for each in interpreter.get_input_details()]
+
+    def call():
+        for each in inputs:  # It reuses their memory while it runs.
+            interpreter.set_tensor(*each)
+        interpreter.invoke()
+
+    return call, lambda: None, lambda _: interpreter.get_tensor(output)
+
+
 def in_tinygrad(path, feeds):
     os.environ.setdefault("DEV", "CL")
     import tinygrad

@@ -13,31 +13,34 @@ from typer import Option
 import opsx
 from benchmarks import model_runners as runners
 from benchmarks.contenders import torch_place
-from benchmarks.model_files import BUILT, PUBLISHED, prepare
+from benchmarks.model_files import BUILT, PUBLISHED, TFLITE, prepare
 from benchmarks.timing import seconds_per_call, settle
 
-PEERS = ("torch", "torch-graph", "torch-compiled", "onnxruntime", "tinygrad")
+PEERS = ("torch", "torch-graph", "torch-compiled", "onnxruntime", "tinygrad", "litert")
 
 
 def main(
     device: Annotated[str, Option(help="Devices or backends, with commas.")] = "cl",
-    models: str = ",".join(BUILT + PUBLISHED),
+    models: Annotated[str, Option(help="Names, with commas; 'tflite' is all of those.")] = ",".join(
+        BUILT + PUBLISHED + TFLITE
+    ),
     batches: str = "1,32",
     peers: Annotated[str, Option(help=f"Some of {','.join(PEERS)}, or 'none'.")] = "",
     budget: Annotated[float, Option(help="The seconds for each timing.")] = 0.5,
     profile: Annotated[int, Option(help="Also list this many of the slowest kernels.")] = 0,
     json_path: Annotated[Path | None, Option("--json", help="Also write the results here.")] = None,
 ) -> None:
-    """Check each contender against ONNX Runtime, then time it. Times are in µs."""
+    """Check each contender against ONNX Runtime or LiteRT, then time it. Times are in µs."""
     devices = [opsx.asarray(0, device=name).device for name in device.split(",")]
     place = torch_place(devices[0])
     usual = [peer for peer in PEERS if peer != "onnxruntime" or place == "cpu"]
     chosen = usual if not peers else [peer for peer in peers.split(",") if peer != "none"]
     print("; ".join(f"{each}: {each.name}" for each in devices), f"; PyTorch on {place}", sep="")
     results = []
-    for name in models.split(","):
-        for batch in map(int, batches.split(",")):
-            results.append(_measure(name, batch, devices, chosen, place, budget, profile))
+    for name in models.replace("tflite", ",".join(TFLITE)).split(","):
+        able = [peer for peer in chosen if (peer == "litert") == (name in TFLITE)]
+        for batch in [1] if name in TFLITE else map(int, batches.split(",")):
+            results.append(_measure(name, batch, devices, able, place, budget, profile))
             if json_path:
                 json_path.write_text(json.dumps(results, indent=1))
     if any(each.id in result["faults"] for result in results for each in devices):
@@ -53,13 +56,23 @@ def _measure(name, batch, devices, peers, place, budget, profile):
             "torch": functools.partial(runners.in_torch, name, batch, place, form or "eager"),
             "onnxruntime": functools.partial(runners.in_onnxruntime, path, feeds),
             "tinygrad": functools.partial(runners.in_tinygrad, path, feeds),
+            "litert": functools.partial(runners.in_litert, path, feeds),
         }[library]
-    truth = runners.in_onnxruntime(path, feeds)[0]()
+    integers = name.endswith("int8")
+    call, _, download = (
+        runners.in_litert(path, feeds, reference=integers)
+        if name in TFLITE
+        else runners.in_onnxruntime(path, feeds)
+    )
+    truth = download(call()).astype(np.float64)
     seconds, faults, profiles = {}, {}, []
     for contender, make in makers.items():
         try:
             if runner := make():
-                seconds[contender] = _check_and_time(*runner, truth, budget)
+                # An integer model may be one step off. LiteRT's quick kernels round in other ways.
+                steps = np.inf if contender == "litert" else 1 / 127
+                tolerance = steps if integers else 1e-4
+                seconds[contender] = _check_and_time(*runner, truth, tolerance, budget)
         except Exception as error:  # One failure must not cost the rest of the run.
             faults[contender] = f"{type(error).__name__}: {error}"[:300]
             continue
@@ -77,11 +90,11 @@ def _measure(name, batch, devices, peers, place, budget, profile):
     return {"model": name, "batch": batch, "seconds": seconds, "faults": faults}
 
 
-def _check_and_time(call, wait, download, truth, budget):
+def _check_and_time(call, wait, download, truth, tolerance, budget):
     for _ in range(3):  # Recorders and compilers replay only from the third call.
         result = call()
     error = np.abs(download(result) - truth).max() / max(np.abs(truth).max(), 1)
-    if not error <= 1e-4:
+    if not error <= tolerance:
         raise ValueError(f"its result is off by {error:.1e} of the largest")
     settle()
     return seconds_per_call(call, wait, budget)
