@@ -7,7 +7,9 @@ import pytest
 
 import opsx
 from opsx.plugin import API_VERSION, hookimpl
+from opsx.runtime import planner
 from opsx.runtime.registry import registry
+from opsx.runtime.steps import KernelStep
 from opsx.testing.options import listed
 
 
@@ -54,3 +56,18 @@ def add_plugin(monkeypatch):
     yield add
     for name in names:
         shared._manager.unregister(name=name)
+
+
+@pytest.fixture
+def blueprints(monkeypatch):
+    """The blueprints with kernels that the test makes. Without a new one, nothing is compiled."""
+    made, make = [], planner.Blueprint
+
+    def record(*args, **kwargs):
+        blueprint = make(*args, **kwargs)
+        if any(isinstance(step, KernelStep) for step in blueprint.steps):
+            made.append(blueprint)
+        return blueprint
+
+    monkeypatch.setattr(planner, "Blueprint", record)
+    return made

@@ -42,8 +42,9 @@ def fed(data, dtype=None, **options):
 class Operator:
     """`table` names the options' table. Plain numbers and lists among the inputs are constants."""
 
-    def __init__(self, name, inputs, outputs, table=None, custom=None, **options):
+    def __init__(self, name, inputs, outputs, table=None, custom=None, intermediates=(), **options):
         self.name, self.table, self.custom, self.options = name, table, custom, options
+        self.intermediates = intermediates
         self.inputs = [x if x is None or isinstance(x, Tensor) else const(x) for x in inputs]
         self.outputs = outputs if isinstance(outputs, list) else [outputs]
 
@@ -59,6 +60,7 @@ class Graph:
         self.inputs = (
             [x for x in free if not x.fields.get("is_variable")] if inputs is None else inputs
         )
+        self.tensors += [x for each in operators for x in each.intermediates]
         self.places = {None: -1} | {x: place for place, x in enumerate(self.tensors)}
 
     def name(self, tensor):
@@ -96,6 +98,7 @@ def describe(*graphs, signatures=None):
     def operator(graph, each):
         inputs, outputs = ([graph.places[x] for x in xs] for xs in (each.inputs, each.outputs))
         made = table("Operator", inputs=inputs, outputs=outputs)
+        made.intermediates = [graph.places[x] for x in each.intermediates]
         made.opcodeIndex = codes.setdefault(each.name, len(codes))
         made.customOptions = each.custom and list(each.custom)
         if each.table:
@@ -107,7 +110,8 @@ def describe(*graphs, signatures=None):
 
     def code(name):
         number = getattr(schema.BuiltinOperator, name, schema.BuiltinOperator.CUSTOM)
-        made = table("OperatorCode", builtin_code=number, custom_code=name)
+        made = table("OperatorCode", builtin_code=number)
+        made.customCode = name if number == schema.BuiltinOperator.CUSTOM else None
         made.deprecatedBuiltinCode, made.version = min(number, 127), 1 + (name == "BROADCAST_TO")
         return made
 
@@ -220,3 +224,14 @@ def assert_agrees(*graphs, runs=1, steps=0, reference=True):
         expected = peer.run(feeds)
         assert_close(results := model.run(feeds), expected, steps)
     return results
+
+
+def up_to_softmax(content):
+    """Return a classifier whose output is its logits."""
+    model = schema.ModelT.InitFromPackedBuf(content)
+    graph, softmax = model.subgraphs[0], schema.BuiltinOperator.SOFTMAX
+    codes = [max(each.builtinCode, each.deprecatedBuiltinCode) for each in model.operatorCodes]
+    last = [codes[each.opcodeIndex] for each in graph.operators].index(softmax)
+    graph.outputs, graph.operators = graph.operators[last].inputs, graph.operators[:last]
+    model.signatureDefs = []
+    return pack(model)
