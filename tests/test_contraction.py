@@ -28,10 +28,8 @@ def compiled(function, *arrays, device):
 
 @pytest.mark.parametrize("tile", tiles.TILES, ids=lambda tile: "-".join(map(str, tile)))
 def test_each_tile_handles_edges_in_every_direction(tile, monkeypatch):
-    if tile.staged * 4 > 32_768:
-        device = "cl+gpu"  # llvmpipe has too little shared memory.
-    else:
-        device = "gles+gpu"
+    # llvmpipe compiles quicker, but has too little shared memory for some.
+    device = "cl+gpu" if tile.staged * 4 > 32_768 else "gles+gpu"
     monkeypatch.setattr(gpu, "choose_tile", lambda *_: tile)
     depth = 2 * tile.depth + 4
     a, b = normal(tile.rows + 3, depth), normal(depth, tile.columns + 4)
