@@ -73,7 +73,9 @@ def _cycles(tile: Tile, units: int, batches: int, rows: int, columns: int, depth
     stores = area * (0.085 * tile.slices + (0.7 if tile.thread_rows > 8 else 0.1))
     # Operands that outgrow the cache make each step wait, unless other groups fill the time.
     wait = 50 + (600 / load if depth * (rows + columns) > 2**23 else 0)
-    return (steps * step + stores) * (load + 29 / tile.threads) + steps * wait
+    # Few threads leave a unit idle in part, less so if each has many independent sums.
+    idle = (29 if tile.thread_rows <= 8 else 10) / tile.threads
+    return (steps * step + stores) * (load + idle) + steps * wait
 
 
 def _fits(tile: Tile, limits: _Limits) -> bool:
