@@ -26,7 +26,8 @@ def load(
     `device` and `fallback` default to those of `prefer`.
 
     With `precision="float16"`, kernels keep float32 weights and intermediate results in half the
-    memory. Arithmetic, inputs and outputs stay float32, and `ref` is unaffected.
+    memory. Arithmetic, inputs and outputs stay float32, and `ref` is unaffected. A stored
+    intermediate value is clamped to float16's range.
 
     With `tune`, compiling first searches for the best kernel parameters on this device, for 30
     seconds or that many. The winners are stored, and later loads use them by themselves.

@@ -45,6 +45,7 @@ class Model:
         device, refusals = devices.choose("this model", preference, refusal)
         devices.warn_of_fallback(device, refusals)
         self.device: Device = device
+        """Where its weights are, and its tensor inputs and outputs."""
         asked = "it was asked for" if preference.devices else "it is the best device"
         self.reason = f"a fallback, since {' '.join(refusals)}" if refusals else asked
         """Why it is on that device."""
@@ -56,6 +57,7 @@ class Model:
         self.outputs = _titled(self._output_names, (spec for _, spec in recipe.outputs))
         """The spec of each output, in the file's order."""
         self.metadata = recipe.metadata
+        """The file's own properties, by name."""
         settings = Settings(preference, device, options)
         self._runner = Runner(recipe, settings)
         self._variables = variables or Variables(recipe.setup, settings)

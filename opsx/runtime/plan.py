@@ -130,6 +130,7 @@ class Plan(Dispatcher):
         trace, traced = request.trace(guess_sizes=True)
         call.check_numbers(traced)
         self.outputs = output_specs(call, traced)
+        """The spec of each result."""
         self.source = ""
         """The generated source of its kernels."""
         try:

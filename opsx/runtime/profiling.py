@@ -91,6 +91,7 @@ class Profile:
         return {"traceEvents": events, "displayTimeUnit": "ns"}
 
     def save_trace(self, path: str | os.PathLike[str]) -> None:
+        """Write `trace` to a JSON file."""
         Path(path).write_text(json.dumps(self.trace()))
 
 
