@@ -20,10 +20,10 @@ from opsx.runtime.registry import registry
 from opsx.testing.cases import tables
 from opsx.testing.runner import run_cases
 from opsx.testing.selection import select
+from tests.pages import ROOT, python_of
 
-ROOT = Path(__file__).parents[1]
 EXAMPLE = (ROOT / "plugins/opsx-example/opsx_example.py").read_text()
-GUIDE = "\n".join(re.findall(r"```python\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.S))
+GUIDE = python_of("docs/plugins.md")
 WGPU = {path.name: path.read_text() for path in (ROOT / "plugins/opsx-wgpu/opsx_wgpu").glob("*.py")}
 
 
