@@ -20,7 +20,7 @@ Tolerance = Annotated[
 ]
 Every = Annotated[bool, typer.Option("--all", help="List every node.")]
 
-_MOST_LISTED = 10
+_MOST_LISTED, _LONGEST_NAME = 10, 70
 
 
 @model_command
@@ -52,7 +52,8 @@ def check(job: Job, tolerance: Tolerance = None, every: Every = False) -> None:
 
 def _row(role: str, each: Difference) -> tuple[str, ...]:
     verdict = ": ".join(filter(None, ("ok" if each.agrees else "DIVERGES", each.detail)))
-    return role, each.name, each.result, f"{each.error:.1e}", verdict
+    name = each.name if len(each.name) <= _LONGEST_NAME else f"{each.name[:_LONGEST_NAME]}..."
+    return role, name, each.result, f"{each.error:.1e}", verdict
 
 
 def _verdict(found: Comparison) -> str:
@@ -65,5 +66,9 @@ def _verdict(found: Comparison) -> str:
             f"agrees with ref at each of {count} nodes alone, but its outputs diverge. "
             "The cause is in the fused kernels, which `opsx explain` lists."
         )
-    rest = "and in the outputs" if found.outputs else "but for random ones and the outputs"
-    return f"agrees with ref at all {count} nodes, {rest}."
+    rest = ", and in the outputs."
+    if not found.outputs:
+        rest = ". Random nodes, and so the outputs, are not compared."
+    elif any(output.detail for output in found.outputs):
+        rest = ". The outputs differ, because this model magnifies rounding."
+    return f"agrees with ref at all {count} nodes{rest}"

@@ -131,8 +131,10 @@ class Planner:
         blueprint = Blueprint(
             placement, traced.graph.inputs, home, traced.overwrites, request.options
         )
-        done = request.whole or "a graph", home, len(blueprint.steps), time.perf_counter() - start
-        _log.info("planned %s on %s as %d steps in %.2f s", *done)
+        seconds = time.perf_counter() - start
+        done = request.whole or "a graph", home, len(blueprint.steps), seconds
+        level = logging.INFO if seconds > 0.2 else logging.DEBUG
+        _log.log(level, "planned %s on %s as %d steps in %.2f s", *done)
         self._variants.put(key, [(trace.sizes, blueprint, traced.note), *variants[:31]])
         values = trace.sizes.evaluate(sizes)
         assert values is not None
