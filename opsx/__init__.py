@@ -58,6 +58,7 @@ from opsx.runtime.devices import (
 )
 from opsx.runtime.explain import explain as explain
 from opsx.runtime.jit import jit as jit
+from opsx.runtime.memory import memory_pool as memory_pool
 from opsx.runtime.model import Model as Model
 from opsx.runtime.plan import Plan as Plan, configure as configure, validate as validate
 from opsx.runtime.profiling import Profile as Profile, profile as profile

@@ -1,5 +1,6 @@
 """Opening a model file."""
 
+import functools
 import os
 from pathlib import Path
 from typing import Literal
@@ -52,7 +53,20 @@ def load(
         except OSError as error:
             raise ModelError(f"cannot read {os.fspath(model)!r}: {error.strerror}.") from error
 
+    return _open(content, folder, {}, preference, options)
+
+
+def _open(
+    content: bytes,
+    folder: Path | None,
+    external: dict[str, bytes],
+    preference: devices.Preference,
+    options: Options,
+) -> Model:
     from opsx.frontends import onnx, tflite
 
-    recipe = tflite.read(content) if tflite.recognises(content) else onnx.read(content, folder)
-    return Model(recipe, preference, options)
+    is_tflite = tflite.recognises(content)
+    recipe = tflite.read(content) if is_tflite else onnx.read(content, folder, external)
+    # A copy uses the tuning that is stored, and does not search again.
+    reopen = functools.partial(_open, content, None, external, preference, Options(options.halves))
+    return Model(recipe, preference, options, reopen=reopen)

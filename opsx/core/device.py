@@ -1,6 +1,5 @@
 """What a backend provides: devices, their capabilities, and their memory."""
 
-import threading
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
@@ -10,6 +9,7 @@ from typing import Any, Literal, TypeAlias
 from numpy.typing import NDArray
 
 from opsx.core.dtypes import DTYPES, FLOAT64, DType
+from opsx.core.forks import new_lock
 from opsx.core.spec import TensorSpec
 
 Kind: TypeAlias = Literal["gpu", "accelerator", "cpu"]
@@ -32,6 +32,8 @@ class Capabilities:
     shared_bytes: int = 16_384
     max_loop_iterations: int = 2**31 - 1
     """Iterations of one invocation, counted over all of its loops."""
+    max_dispatch_work: int | None = None
+    """Operations in one dispatch, if a watchdog ends long ones. Larger launches are split."""
     memory_bytes: int = 2**30
     compute_units: int = 1
     schedule: Literal["gpu", "cpu"] = "gpu"
@@ -54,6 +56,10 @@ class Capabilities:
                     "Split the batch, or use another device."
                 )
         return None
+
+
+WATCHDOG: dict[str, Any] = {"max_dispatch_work": 2**27, "max_loop_iterations": 2**13}
+"""Limits for a slow GPU: 0.13 s at 1e9 operations a second, in a dispatch or in one group."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +89,7 @@ class Device(ABC):
         self.capabilities = capabilities
         self.driver = ""
         """The driver's version. Tuning is kept apart for each."""
-        self.lock: Any = threading.RLock()
+        self.lock: Any = new_lock()
         """A re-entrant context manager. A backend may replace it to make its context current."""
 
     def __repr__(self) -> str:

@@ -1,6 +1,8 @@
 """Drivers do not survive `fork`: the child has their state, but none of their threads."""
 
 import os
+import threading
+import weakref
 from typing import Any, NoReturn
 
 from opsx.core.errors import DeviceError
@@ -28,5 +30,26 @@ def disable_in_forks(driver: object) -> None:
         driver.__dict__ = {"_inherited": driver.__dict__}
         driver.__class__ = _Forked
 
-    if hasattr(os, "register_at_fork"):
-        os.register_at_fork(after_in_child=disable)
+    _at_fork(after_in_child=disable)
+
+
+def new_lock(*, delays_forks: bool = False) -> Any:
+    """Return a re-entrant lock that a child finds free, even if another thread held it.
+
+    With `delays_forks`, which is for a lock that lasts, a fork waits for that thread instead.
+    """
+    lock = threading.RLock()
+    _LOCKS.add(lock)
+    if delays_forks:
+        _at_fork(before=lock.acquire, after_in_parent=lock.release)
+    return lock
+
+
+def _free_locks() -> None:
+    for lock in _LOCKS:
+        lock._at_fork_reinit()
+
+
+_LOCKS: weakref.WeakSet[Any] = weakref.WeakSet()
+_at_fork: Any = getattr(os, "register_at_fork", lambda **_: None)
+_at_fork(after_in_child=_free_locks)

@@ -1,5 +1,6 @@
 """The state of a running trace, and the places where traced code needs the host."""
 
+import weakref
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -46,15 +47,26 @@ class Trace:
             return item
         if not getattr(item, "shape", ()) and not isinstance(item, ArrayBase):
             copies = self.copies_constants and hasattr(item, "__setitem__")
-            return constant(as_array(item).copy() if copies else item)
+            return constant(_snapshot(as_array(item)) if copies else item)
         if id(item) not in self.captured:
             array = as_array(item)
             # Keeping `item` keeps its id from being reused.
             self.captured[id(item)] = (
                 item,
-                constant(array.copy() if self.copies_constants else array),
+                constant(_snapshot(array) if self.copies_constants else array),
             )
         return self.captured[id(item)][1]
+
+
+_SNAPSHOTS: weakref.WeakValueDictionary[Any, NDArray[Any]] = weakref.WeakValueDictionary()
+
+
+def _snapshot(array: NDArray[Any]) -> NDArray[Any]:
+    """Return a copy that traces share, or each new input shape would upload the weights again."""
+    import hashlib  # Slow to import.
+
+    copy = array.copy()
+    return _SNAPSHOTS.setdefault((copy.shape, copy.dtype, hashlib.sha256(copy.data).digest()), copy)
 
 
 ACTIVE: ContextVar[Trace | None] = ContextVar("opsx_trace", default=None)

@@ -40,11 +40,12 @@ class Variable:
 
 @contextmanager
 def loop(
-    count: Any, name: str = "i", *, extent: int | None = None, unroll: int = 0
+    count: Any, name: str = "i", *, extent: int | None = None, unroll: int = 0, turns: int = 16
 ) -> Iterator[Index]:
     """Run the body for 0 up to `count`. If that is no size, `extent` may bound it.
 
-    `unroll` asks the compiler to unroll that many times; 1 forbids it.
+    `unroll` asks the compiler to unroll that many times; 1 forbids it. Without a size or an
+    extent, `turns` says about how long it runs, so that a watchdog can be kept at bay.
     """
     if not isinstance(count, Expr | Index):
         extent = count
@@ -53,6 +54,7 @@ def loop(
             return
     builder = current()
     statement = builder.add(Instruction("loop", INT32, 1, as_expr(count).parts, unroll, name))
+    builder.turns[statement] = turns if extent is None else extent
     with builder.inside(statement):
         yield Index.of(Expr(INT32, statement), extent)
 

@@ -67,6 +67,9 @@ class KernelDevice(Device):
         sees all that earlier ones wrote.
         """
 
+    def flush(self) -> None:
+        """Submit the queued work as a job of its own. It is called only if there is a watchdog."""
+
     def time_launch(self, launch: Callable[[], Any]) -> float:
         """Return the seconds that one launch takes, by the device's own clock if it has one."""
         return self.time(launch)

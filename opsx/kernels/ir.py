@@ -70,6 +70,8 @@ class Builder:
         self.interned: dict[Hashable, Any] = {}
         """What is valid in every scope: constants, parameters and the terms of indices."""
         self.last_block: Instruction | None = None
+        self.turns: dict[Instruction, int] = {}
+        """About how often each loop's body runs."""
         self._blocks = [self.body]
         self._scopes: list[dict[Hashable, Any]] = [{}]
 
@@ -98,6 +100,15 @@ class Builder:
         assert all(arg.lanes in (1, lanes) for arg in args), "the operands' lanes differ"
         key = op, type, args, detail
         return self.remember(key, lambda: self.add(Instruction(op, type, lanes, args, detail)))
+
+    def work(self, block: list[Instruction]) -> int:
+        """Estimate the operations of one thread in a block, if it took every branch."""
+        nested = (
+            self.work(inner) * self.turns.get(statement, 1)
+            for statement in block
+            for inner in statement.blocks
+        )
+        return sum(nested, sum(instruction.lanes for instruction in block))
 
     @contextmanager
     def inside(self, statement: Instruction) -> Iterator[None]:

@@ -55,6 +55,8 @@ class Call:
     """Its multiplications and additions, if they are what limits it."""
     pointwise: bool = False
     """Whether the output may be one of the inputs."""
+    group_work: int = 0
+    """An estimate of one group's operations, if the device has a watchdog."""
 
 
 class Reader:
@@ -129,6 +131,8 @@ class Job:
         writes = [array.region.source for array in used if array.written]
         arguments = [*printed.numbers, *buffers]
         self.calls.append(Call(printed.kernel, groups, arguments, reads, writes))
+        if self.capabilities.max_dispatch_work:
+            self.calls[-1].group_work = builder.work(builder.body) * builder.threads
 
     @contextmanager
     def draft(self, threads: int = 1) -> Iterator[Builder]:

@@ -6,7 +6,7 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from opsx.core.device import Device, Unavailable
 from opsx.core.errors import FallbackWarning, UnsupportedError
@@ -52,6 +52,15 @@ class Preference(NamedTuple):
             return self
         rest = (other for other in self.devices if other is not device)
         return Preference((device, *rest), self.fallback)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # By name, so that another process opens its own drivers.
+        names = [item.id if isinstance(item, Device) else item.name for item in self.devices]
+        return _named_preference, (names, self.fallback)
+
+
+def _named_preference(names: Sequence[str], fallback: bool) -> Preference:
+    return Preference(_find_all(names), fallback)
 
 
 PREFERENCE: ContextVar[Preference] = ContextVar("opsx_preference", default=Preference())  # noqa: B039

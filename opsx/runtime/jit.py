@@ -57,9 +57,15 @@ class Jit(Op[P, R]):
         return self if instance is None else types.MethodType(self, instance)
 
     def __reduce__(self) -> Any:
-        name = getattr(self.function, "__qualname__", "")
-        if getattr(sys.modules.get(self.__module__), name, None) is self:
-            return name
+        name, found = getattr(self, "__qualname__", ""), sys.modules.get(self.__module__)
+        for part in name.split("."):
+            found = getattr(found, part, None)
+        if found is self:
+            if self.__module__ != "__main__":
+                return name
+            # A worker may lack this module. So cloudpickle must get the function, to send it by
+            # value, and pickle a name for it that the decorator has not taken.
+            self.function.__qualname__ = f"{name}.function"
         return Jit, (self.function, self.static)
 
     def _trace(self, trace: Trace, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
@@ -93,7 +99,7 @@ class Jit(Op[P, R]):
                 inputs.append(leaves[0] if structures[name] is trees.LEAF else leaves)
         key = tuple(structures.items())
         try:
-            variant = self._variants.get(key)
+            variant = self._variants.use(key)
         except TypeError as error:
             raise DTypeError(
                 f"{self.name}: an argument is no array or number, so it must be hashable ({error})."

@@ -1,9 +1,11 @@
 """Pooled device memory."""
 
-import functools
+import gc
+import sys
 
 from opsx.core.device import Buffer, Device
 from opsx.core.errors import OutOfMemoryError
+from opsx.runtime import devices
 
 _GRAIN = 256
 
@@ -40,7 +42,7 @@ class Pool:
         self._bins: dict[int, Bin] = {}
         # Were a tensor in a reference cycle a buffer's only holder, the collector would finalise
         # the buffer too, and the tensor would give a freed one back.
-        self._held: dict[int, Buffer] = {}
+        self._held: dict[int, tuple[Buffer, int]] = {}
 
     def bin(self, nbytes: int) -> Bin:
         step = max(_GRAIN, (1 << (nbytes - 1).bit_length()) // 16)
@@ -56,6 +58,7 @@ class Pool:
 
     @property
     def idle(self) -> int:
+        """The bytes that no tensor uses, which are kept for later ones."""
         return sum(len(bin) * bin.nbytes for bin in self.bins)
 
     def allocate(self, nbytes: int) -> Buffer:
@@ -65,6 +68,7 @@ class Pool:
             try:
                 return self._allocate(nbytes)
             except OutOfMemoryError:
+                gc.collect()  # Dead tensors may wait in reference cycles.
                 self.empty()
                 self.device.synchronize()
             try:
@@ -79,7 +83,7 @@ class Pool:
         if self.limit is not None and self.allocated + nbytes > self.limit:
             raise OutOfMemoryError(f"the pool's limit is {self.limit:,}")
         buffer = self.device.allocate(nbytes)
-        self._held[id(buffer)] = buffer
+        self._held[id(buffer)] = buffer, nbytes
         self.allocated += nbytes
         return buffer
 
@@ -89,13 +93,33 @@ class Pool:
             for bin in self.bins:
                 while True:
                     try:
-                        buffer = bin.pop()
+                        key = id(bin.pop())
                     except IndexError:
                         break
-                    self.device.release(self._held.pop(id(buffer)))
-                    self.allocated -= bin.nbytes
+                    self._release(key)
+            # Ctrl-C can strike while a buffer is between its bin and a tensor. Only `_held` has
+            # it then.
+            unshared = _references((object(), 0))
+            for key, entry in list(self._held.items()):
+                if _references(entry) == unshared:
+                    self._release(key)
+            self.allocated = sum(nbytes for _, nbytes in self._held.values())
+
+    def _release(self, key: int) -> None:
+        self.device.release(self._held.pop(key)[0])
 
 
-@functools.cache
+def _references(entry: tuple[Buffer, int]) -> int:
+    return sys.getrefcount(entry[0])
+
+
+_POOLS: dict[Device, Pool] = {}
+
+
 def pool(device: Device) -> Pool:
-    return Pool(device)
+    return _POOLS.get(device) or _POOLS.setdefault(device, Pool(device))
+
+
+def memory_pool(device: str | Device) -> Pool:
+    """Return a device's pool, to read `allocated` and `idle`, set its `limit` or `empty` it."""
+    return pool(devices.registry().find(device))

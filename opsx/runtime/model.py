@@ -1,6 +1,7 @@
 """A loaded model."""
 
-from collections.abc import Iterable, Mapping, Sequence
+import functools
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from types import MappingProxyType
 from typing import Any
 
@@ -31,7 +32,10 @@ class Model:
         preference: devices.Preference,
         options: Options,
         variables: Variables | None = None,
+        reopen: Callable[[], "Model"] | None = None,
     ) -> None:
+        self._reopen = reopen
+
         def refusal(device: Device) -> str | None:
             # With fallback, the operators that need such a dtype move, and the rest stay.
             specs = (
@@ -63,7 +67,13 @@ class Model:
         self._variables = variables or Variables(recipe.setup, settings)
         self.signatures: Mapping[str, Model] = MappingProxyType(
             {
-                name: Model(other, preference.led_by(device), options, variables=self._variables)
+                name: Model(
+                    other,
+                    preference.led_by(device),
+                    options,
+                    variables=self._variables,
+                    reopen=reopen and functools.partial(_signature, reopen, name),
+                )
                 for name, other in recipe.signatures.items()
             }
         )
@@ -71,6 +81,12 @@ class Model:
 
     def __repr__(self) -> str:
         return f"<opsx model on {self.device}: {list(self.inputs)} -> {list(self.outputs)}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Pickle as the file's bytes and the options of `load`. Variables start afresh."""
+        if self._reopen is None:
+            raise DTypeError("only a model that came from opsx.load can be pickled.")
+        return self._reopen, ()
 
     def run(self, feeds: Mapping[str, Any]) -> dict[str, Any]:
         """Return each output by name: as tensors if a tensor went in, or else as NumPy arrays."""
@@ -147,6 +163,10 @@ class Model:
         if reason := self.device.capabilities.refusal(TensorSpec(array.shape, array.dtype)):
             raise UnsupportedError(f"{self.device} cannot hold an output: {reason}")
         return asarray(array, device=self.device)
+
+
+def _signature(reopen: Callable[[], Model], name: str) -> Model:
+    return reopen().signatures[name]
 
 
 def _titled(names: Iterable[str], specs: Iterable[Any]) -> Mapping[str, Any]:

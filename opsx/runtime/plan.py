@@ -1,5 +1,6 @@
 """Validate, then configure: asking whether a call would run, and making it ready."""
 
+import dataclasses
 import inspect
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -14,7 +15,7 @@ from opsx.core.op import Op, Role, blame
 from opsx.core.spec import Status, TensorSpec
 from opsx.core.trace import NeedsDataError
 from opsx.runtime import devices, programs
-from opsx.runtime.arguments import named_axes, normalise
+from opsx.runtime.arguments import map_inputs, named_axes, normalise
 from opsx.runtime.blueprint import Options
 from opsx.runtime.calls import Call
 from opsx.runtime.dispatch import Dispatcher
@@ -125,7 +126,6 @@ class Plan(Dispatcher):
         super().__init__(op, self.names)
         call.fix_sizes()
         call.home, call.for_a_plan = call.home or call.device, True
-        self._configured = call
         request = call.request()
         trace, traced = request.trace(guess_sizes=True)
         call.check_numbers(traced)
@@ -147,6 +147,8 @@ class Plan(Dispatcher):
                 executable.ready()
         self.device: Device = choices[0].device if op.runs_whole else call.home
         """The device that does the work."""
+        specs = map_inputs(op, call.arguments, _without_contents)
+        self._configured = dataclasses.replace(call, arguments=specs, out=None, window=None)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.dispatch(args, kwargs)
@@ -182,6 +184,11 @@ class Plan(Dispatcher):
 
 def _is_array(item: Any) -> bool:
     return isinstance(item, list) or (hasattr(item, "shape") and not isinstance(item, np.generic))
+
+
+def _without_contents(item: Any) -> Any:
+    holds_data = _is_array(item) and not isinstance(item, TensorSpec)
+    return TensorSpec(item.shape, item.dtype) if holds_data else item
 
 
 def _match(name: str, item: Any, wanted: Any) -> Any:

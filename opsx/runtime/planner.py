@@ -115,7 +115,7 @@ class Planner:
         patterns = tuple(feed.pattern() for feed in request.feeds)
         key = key, patterns, request.preference, request.home, request.by_cost
         sizes = [size for feed in request.feeds for size in feed.sizes()]
-        variants = self._variants.get(key, [])
+        variants = self._variants.use(key) or []
         for table, blueprint, note in () if request.options.tuning.is_unused else variants:
             if (values := table.evaluate(sizes)) is not None and blueprint.builds():
                 return Executable(blueprint, values), note

@@ -34,7 +34,7 @@ def _programs(device: KernelDevice) -> Cache[str, Program]:
 
 def program(device: KernelDevice, kernel: Kernel) -> Program:
     programs = _programs(device)
-    return programs.get(kernel.name) or programs.put(kernel.name, Program(device, kernel))
+    return programs.use(kernel.name) or programs.put(kernel.name, Program(device, kernel))
 
 
 _DEFERRED: ContextVar[list[Program] | None] = ContextVar("opsx_deferred", default=None)

@@ -4,15 +4,15 @@ import copy
 import dataclasses
 import functools
 import importlib
-import threading
 from collections.abc import Callable, Iterable
 from importlib.metadata import entry_points
 from typing import Any, NamedTuple
 
 import pluggy
 
-from opsx.core.device import Capabilities, Device, Unavailable
+from opsx.core.device import WATCHDOG, Capabilities, Device, Unavailable
 from opsx.core.errors import ArgumentError, UnsupportedError
+from opsx.core.forks import new_lock
 from opsx.core.implementation import Implementation
 from opsx.core.op import Op
 from opsx.runtime import hookspecs
@@ -36,6 +36,7 @@ MODIFIERS: dict[str, Callable[[Capabilities], dict[str, Any]]] = {
     "gpu": lambda _: {"schedule": "gpu", "vector_bytes": 16, "lockstep": 32, "compute_units": 8},
     "cpu": lambda _: {"schedule": "cpu"},
     "floor": _floor,
+    "watchdog": lambda _: WATCHDOG,
 }
 """Changes to a device's capabilities, for testing: "cl+gpu" is `cl` with GPU-shaped kernels, and
 "gles+floor" is `gles` held to the limits that OpenGL ES 3.1 guarantees."""
@@ -199,7 +200,8 @@ def _rank(device: Device) -> tuple[Any, ...]:
     return device.backend == "ref", _KINDS.index(device.kind), order, device.id
 
 
-_LOCK = threading.RLock()
+# A child must not inherit a driver that is half open.
+_LOCK = new_lock(delays_forks=True)
 _load = functools.cache(Registry)
 
 

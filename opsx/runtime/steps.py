@@ -58,10 +58,14 @@ class KernelStep(Step):
             else:
                 place = (item, self.device)
                 arguments.append(table.packed(item) if item.on_host else table.buffer(place))
-        groups, most = table.size(self.call.groups), self.device.capabilities.max_groups
+        capabilities = self.device.capabilities
+        groups, most = table.size(self.call.groups), capabilities.max_groups
+        if budget := capabilities.max_dispatch_work:
+            work = max(table.size(self.call.group_work), 1)
+            most = min(most, max(budget // work, 1))
         compiled = self.program.compiled()
         with self.device.lock:
-            return [
+            launches = [
                 self.device.prepare(
                     compiled,
                     self.call.kernel,
@@ -70,6 +74,15 @@ class KernelStep(Step):
                 )
                 for first in range(0, groups, most)
             ]
+        return [*map(self._flushed, launches)] if budget else launches
+
+    def _flushed(self, launch: Action) -> Action:
+        def run(slots: list[Any]) -> Any:
+            event = launch(slots)
+            self.device.flush()
+            return event
+
+        return run
 
 
 def _word(number: int) -> bytes:

@@ -45,8 +45,11 @@ class Tensor(ArrayBase):
         self.faults: tuple[Fault, ...] = ()
 
     def __del__(self) -> None:
-        if self.owner is not None:
-            self.owner.append(self.buffer)
+        try:
+            if self.owner is not None:
+                self.owner.append(self.buffer)
+        except AttributeError:  # Ctrl-C struck before `__init__` began.
+            pass
 
     @property
     def shape(self) -> Shape:  # type: ignore[override]

@@ -1,9 +1,9 @@
 """The tensors that a model keeps from one run to the next."""
 
-import threading
 from collections.abc import Sequence
 from typing import Any
 
+from opsx.core.forks import new_lock
 from opsx.core.recipe import Recipe
 from opsx.runtime.runner import Runner, Settings
 
@@ -14,7 +14,7 @@ class Variables:
     def __init__(self, setup: Recipe | None, settings: Settings) -> None:
         self._setup = setup and Runner(setup, settings)
         self._values: dict[str, Any] = {}
-        self._lock = threading.RLock()
+        self._lock = new_lock()
 
     def reset(self) -> None:
         with self._lock:

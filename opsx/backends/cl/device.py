@@ -3,7 +3,6 @@
 import atexit
 import contextlib
 import functools
-import os
 from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +10,7 @@ import pyopencl as cl
 from numpy.typing import NDArray
 from pyopencl.tools import ImmediateAllocator
 
+from opsx.backends.cl import caches, pocl
 from opsx.core.device import Kind
 from opsx.plugin import (
     Buffer,
@@ -45,6 +45,10 @@ class _Driver:
         return cl.CommandQueue(self.context, self.handle, profiling)
 
 
+def _unguarded(*_: Any) -> Any:
+    return contextlib.nullcontext()
+
+
 class OpenCLDevice(KernelDevice):
     _remembers_arguments = True
     """Whether a launch sets only the arguments that differ from its last ones."""
@@ -54,9 +58,6 @@ class OpenCLDevice(KernelDevice):
     ) -> None:
         super().__init__("cl", number, name, kind, capabilities)
         self._driver, self.driver = _Driver(handle), handle.driver_version
-        if hasattr(os, "register_at_fork"):
-            # A child must reach the driver's refusal, even if another thread held the lock.
-            os.register_at_fork(after_in_child=self.lock._at_fork_reinit)
         atexit.register(self._drain)
 
     @property
@@ -111,6 +112,10 @@ class OpenCLDevice(KernelDevice):
         except cl.Error as error:
             raise self._failure(error) from None
 
+    def flush(self) -> None:
+        with self._checked():
+            self.queue.flush()
+
     def time_launch(self, launch: Callable[[], Any]) -> float:
         # On a queue of its own, since profiling slows every launch down.
         driver, usual = self._driver, self.queue
@@ -130,11 +135,13 @@ class OpenCLDevice(KernelDevice):
             options.append("-cl-fp32-correctly-rounded-divide-sqrt")
         # Sorted, so that the same kernels find the same binary in the cache on disk.
         source = "\n".join(sorted({kernel.source for kernel in kernels}))
-        with self._checked():
-            program = cl.Program(self._driver.context, source).build(options)
+        handle = self._driver.handle
+        guard: Any = pocl.guarding if handle.platform.name == pocl.PLATFORM else _unguarded
+        with self._checked(), guard(handle, source, options):
+            program = caches.build(self._driver.context, handle, source, options)
             for kernel in kernels:
-                limit = cl.Kernel(program, kernel.name).get_work_group_info(
-                    cl.kernel_work_group_info.WORK_GROUP_SIZE, self._driver.handle
+                limit = caches.new_kernel(program, kernel.name).get_work_group_info(
+                    cl.kernel_work_group_info.WORK_GROUP_SIZE, handle
                 )
                 if limit < kernel.threads:
                     raise KernelLimitError(
@@ -149,7 +156,8 @@ class OpenCLDevice(KernelDevice):
         total, local = (groups * kernel.threads,), (kernel.threads,)
         changing = []
         with self._checked():
-            instance: Any = cl.Kernel(program, kernel.name)
+            driver.queue  # noqa: B018 - refuses in a forked child
+            instance = caches.new_kernel(program, kernel.name)
             # `set_arg` takes 6 µs to find out that its argument is bytes.
             setters = {"buffer": instance.set_arg, "number": instance._set_arg_buf}
             for at, (parameter, item) in enumerate(zip(kernel.parameters, arguments, strict=True)):
@@ -169,7 +177,11 @@ class OpenCLDevice(KernelDevice):
                         if remembers:
                             last[at] = table[slot]
                 return enqueue(queue, instance, total, local)
-            except cl.Error as error:
-                raise self._failure(error) from None
+            except BaseException as error:
+                # Ctrl-C may have struck between setting an argument and remembering it.
+                last[:] = [None] * len(last)
+                if isinstance(error, cl.Error):
+                    raise self._failure(error) from None
+                raise
 
         return launch

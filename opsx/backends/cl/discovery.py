@@ -6,8 +6,10 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
+from opsx.backends.cl import pocl
 from opsx.backends.cl.device import OpenCLDevice
 from opsx.backends.cl.host import HostDevice
+from opsx.backends.watchdog import heed_watchdog
 from opsx.core.device import Kind
 from opsx.core.dtypes import DTYPES, FLOAT64
 from opsx.plugin import Capabilities, Device, DeviceError, Kernel, Parameter, Unavailable
@@ -36,6 +38,7 @@ _PROBE = Kernel(
 def open_devices() -> list[Device | Unavailable]:
     devices: list[Device] = []
     problems = []
+    pocl.ensure_cache()
     for kind, handle in _listed():
         try:
             devices.append(_open(len(devices), kind, handle))
@@ -46,7 +49,7 @@ def open_devices() -> list[Device | Unavailable]:
 
 
 def _open(number: int, kind: Kind, handle: Any) -> Device:
-    capabilities = _capabilities(handle, kind)
+    capabilities = heed_watchdog(handle.name, _capabilities(handle, kind))
     description = number, handle.name.strip(), kind, capabilities, handle
     if capabilities.schedule == "cpu" and _computes(device := HostDevice(*description)):
         return device

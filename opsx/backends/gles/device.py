@@ -46,7 +46,11 @@ class GLESDevice(KernelDevice):
         self.lock = context
         self.gl = gl
         """The moderngl context, for plugins that enqueue their own work under `lock`."""
-        self._finish = egl.function("glFinish", "i")  # moderngl's keeps the GIL while it waits.
+        self._wait = egl.function("glFinish", "i")  # moderngl's keeps the GIL while it waits.
+        self._flush = egl.function("glFlush", "i")
+        suffix = next((s for s in ("KHR", "EXT") if f"GL_{s}_robustness" in gl.extensions), None)
+        self._was_reset = egl.function(f"glGetGraphicsResetStatus{suffix}", "i") if suffix else bool
+        self._lost: list[bool] = []  # Shared with modified copies. A reset is reported only once.
         self._staging_buffers: dict[int, Buffer] = {}
 
     @property
@@ -113,8 +117,17 @@ class GLESDevice(KernelDevice):
         self._finish()
         self._call("reading a buffer", buffer.read_into, array, array.size)
 
+    def _finish(self) -> None:
+        self._wait()
+        if self._lost or self._was_reset():
+            self._lost[:] = [True]
+            raise DeviceError(f"{self} was reset, and its tensors are lost. Restart the process.")
+
     def synchronize(self) -> None:
         self._call("waiting", self._finish)
+
+    def flush(self) -> None:
+        self._flush()
 
     def time_launch(self, launch: Callable[[], Any]) -> float:
         if self.kind == "cpu" or "GL_EXT_disjoint_timer_query" not in self._extensions:
@@ -176,8 +189,10 @@ class GLESDevice(KernelDevice):
                 table[place].mglo.bind_to_storage_buffer(binding, 0, -1)
             # After a failed bind, the shader would write into the buffer that was bound before.
             if (error := gl.error) == _NO_ERROR:
-                program.mglo.run(groups, 1, 1)
-                gl.memory_barrier(_STORAGE_BARRIER, False)
+                try:
+                    program.mglo.run(groups, 1, 1)
+                finally:
+                    gl.memory_barrier(_STORAGE_BARRIER, False)
                 error = gl.error
             if error != _NO_ERROR:
                 raise self._failure(error, f"launching {kernel.name}")

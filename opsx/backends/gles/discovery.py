@@ -9,6 +9,7 @@ import moderngl
 
 from opsx.backends.gles import egl
 from opsx.backends.gles.device import GLESDevice
+from opsx.backends.watchdog import heed_watchdog
 from opsx.plugin import Capabilities, Device, DeviceError, Kernel, Unavailable
 
 _INSTALL = (
@@ -106,7 +107,7 @@ def _capabilities(gl: Any, name: str, software: bool) -> Capabilities:
         compute_units=optional("GL_NV_shader_thread_group", _SM_COUNT_NV) or _guess_units(name),
     )
     if not software:
-        return common
+        return heed_watchdog(name, common)
     return dataclasses.replace(
         common,
         schedule="cpu",

@@ -17,6 +17,7 @@ _NONE, _EXTENSIONS, _DRAW, _READ = 0x3038, 0x3055, 0x3059, 0x305A
 _PLATFORM_DEVICE, _PLATFORM_SURFACELESS, _OPENGL_ES_API = 0x313F, 0x31DD, 0x30A0
 _CONFIG = {0x3040: 0x40, 0x3033: 0x1}  # RENDERABLE_TYPE: OPENGL_ES3, SURFACE_TYPE: PBUFFER
 _VERSION = {0x3098: 3, 0x30FB: 1}  # CONTEXT_MAJOR_VERSION, CONTEXT_MINOR_VERSION
+_REPORT_RESETS = {0x3138: 0x31BF}  # RESET_NOTIFICATION_STRATEGY_EXT: LOSE_CONTEXT_ON_RESET_EXT
 
 # A result type and the arguments' types: p is a pointer or handle, i an integer, s a string.
 _TYPES = {"p": c_void_p, "i": c_int, "s": c_char_p}
@@ -109,8 +110,11 @@ def _create_context(display: int) -> int:
     api = egl.QueryAPI()
     egl.BindAPI(_OPENGL_ES_API)
     try:
-        context: int = egl.CreateContext(display, config, None, _attributes(_VERSION))
-        if not context:
+        for wanted in (_VERSION | _REPORT_RESETS, _VERSION):
+            context: int = egl.CreateContext(display, config, None, _attributes(wanted))
+            if context:
+                break
+        else:
             raise _failure("an EGL device has no OpenGL ES 3.1")
     finally:
         egl.BindAPI(api)
@@ -129,46 +133,54 @@ class Context:
         self._make_current = functools.partial(self._egl.MakeCurrent, display, None, None)
         self._handle = _create_context(display)
         self._lock = threading.RLock()
-        self._depth = 0
-        self._restore: Callable[[], Any] | None = None
+        self._let_go = functools.partial(self._make_current, None)
+        self._holds: list[list[Callable[[], Any]]] = []
+        """For each `with` that is open, the calls that undo it, last first."""
         disable_in_forks(self)
 
     def __enter__(self) -> None:
-        self._lock.acquire()
-        self._depth += 1
-        if self._depth == 1:
-            try:
-                self._restore = self._set_host_aside()
-                if not self._make_current(self._handle):
-                    raise _failure("the OpenGL ES context is lost")
-            except BaseException:
+        # Ctrl-C can strike after any call, so each change is recorded before it is made.
+        hold: list[Callable[[], Any]] = []
+        try:
+            with self._lock:
+                self._holds += (hold,)
+                self._lock.acquire()
+                if (current := self._egl.GetCurrentContext()) != self._handle:
+                    self._set_host_aside(current, hold)
+                    # Left current here, the context could never move to another thread.
+                    hold.append(self._let_go)
+                    if not self._make_current(self._handle):
+                        raise _failure("the OpenGL ES context is lost")
+        except BaseException:
+            if any(other is hold for other in self._holds):
                 self.__exit__()
-                raise
+            raise
 
     def __exit__(self, *_: object) -> None:
+        hold = self._holds[-1]
+        del self._holds[-1]
         try:
-            if self._depth == 1:
-                # Left current here, the context could never move to another thread.
-                self._make_current(None)
-                restore, self._restore = self._restore, None
-                if restore:
-                    restore()
+            if hold:
+                try:
+                    hold[-1]()
+                finally:
+                    if hold[1:]:
+                        hold[0]()
         finally:
-            self._depth -= 1
             self._lock.release()
 
-    def _set_host_aside(self) -> Callable[[], Any] | None:
-        """Return the call that brings back this thread's current context, if it has one."""
+    def _set_host_aside(self, context: int | None, undo: list[Callable[[], Any]]) -> None:
+        """Add to `undo` the call that brings back this thread's context, if it has one."""
         egl, glx = self._egl, self._glx
-        if context := egl.GetCurrentContext():
+        if context:
             surfaces = egl.GetCurrentSurface(_DRAW), egl.GetCurrentSurface(_READ)
-            return functools.partial(egl.MakeCurrent, egl.GetCurrentDisplay(), *surfaces, context)
-        if glx and (context := glx.GetCurrentContext()):
+            display = egl.GetCurrentDisplay()
+            undo.append(functools.partial(egl.MakeCurrent, display, *surfaces, context))
+        elif glx and (context := glx.GetCurrentContext()):
             make_current = functools.partial(glx.MakeContextCurrent, glx.GetCurrentDisplay())
             drawables = glx.GetCurrentDrawable(), glx.GetCurrentReadDrawable()
+            undo.append(functools.partial(make_current, *drawables, context))
             make_current(None, None, None)  # EGL refuses a thread that has a GLX context.
-            return functools.partial(make_current, *drawables, context)
-        return None
 
     def load_opengl_function(self, name: str) -> int:
         """With `release`, what moderngl asks of a context."""

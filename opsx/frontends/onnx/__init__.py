@@ -6,8 +6,13 @@ from opsx.core.errors import UnsupportedError
 from opsx.core.recipe import Recipe
 
 
-def read(content: bytes, folder: Path | None = None) -> Recipe:
-    """Return the recipe of a serialised model, whose external data is in `folder`."""
+def read(
+    content: bytes, folder: Path | None = None, external: dict[str, bytes] | None = None
+) -> Recipe:
+    """Return the recipe of a serialised model, whose external data is in `folder`.
+
+    `external` holds data files by the model's names for them. Those that are read are added.
+    """
     try:
         import onnx  # noqa: F401
     except ImportError as error:
@@ -17,4 +22,4 @@ def read(content: bytes, folder: Path | None = None) -> Recipe:
         ) from error
     from opsx.frontends.onnx.graphs import read_model
 
-    return read_model(content, folder)
+    return read_model(content, folder, external)

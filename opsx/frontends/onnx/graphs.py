@@ -33,7 +33,7 @@ OLDEST_OPSET = 7
 _DTYPE_ATTRIBUTES = {"to", "dtype", "output_dtype", "output_datatype"}
 
 
-def read_model(content: bytes, folder: Path | None) -> Recipe:
+def read_model(content: bytes, folder: Path | None, external: dict[str, bytes] | None) -> Recipe:
     try:
         model = onnx.ModelProto.FromString(content)
     except (DecodeError, UnicodeError) as error:
@@ -47,7 +47,7 @@ def read_model(content: bytes, folder: Path | None) -> Recipe:
             f"the model has opset {opsets['']}, but onnx {onnx.__version__} ends at {newest}. "
             "Upgrade it with: pip install --upgrade onnx"
         )
-    reader = Reader(Weights(folder), model.functions)
+    reader = Reader(Weights(folder, external), model.functions)
     reader.check_size(model.graph.node)
     recipe = reader.graph(model.graph, Scope(Draft(), opsets))
     reader.refuse_missing()

@@ -61,10 +61,11 @@ def text(item: str | bytes) -> str:
 class Weights:
     """Reads the tensors of one model, whose external data may only be inside `folder`."""
 
-    def __init__(self, folder: Path | None) -> None:
+    def __init__(self, folder: Path | None, external: dict[str, bytes] | None = None) -> None:
         self._folder = folder and folder.resolve()
+        self._known = {} if external is None else external
         # Each file is read once, so that tensors that overlap cannot multiply its size.
-        self._files: dict[Path, memoryview] = {}
+        self._files: dict[Path, bytes] = {}
 
     def array(self, tensor: onnx.TensorProto | onnx.SparseTensorProto) -> NDArray[Any]:
         sparse = isinstance(tensor, onnx.SparseTensorProto)
@@ -98,7 +99,14 @@ class Weights:
 
     def _external(self, tensor: onnx.TensorProto, nbytes: int) -> memoryview:
         entries = {entry.key: entry.value for entry in tensor.external_data}
-        location = entries.get("location", "")
+        if (location := entries.get("location", "")) not in self._known:
+            self._known[location] = self._read_file(location)
+        offset, length = int(entries.get("offset", 0)), int(entries.get("length", nbytes))
+        if offset < 0 or length < 0:
+            raise ModelError(f"its data has the offset {offset} and the length {length}.")
+        return memoryview(self._known[location])[offset : offset + length]
+
+    def _read_file(self, location: str) -> bytes:
         if self._folder is None:
             raise ModelError(f"its data is in the file {location!r}. Load the model by its path.")
         try:
@@ -110,11 +118,8 @@ class Weights:
         if not path.is_file():
             raise ModelError(f"its data file {location!r} is missing.")
         if path not in self._files:
-            self._files[path] = memoryview(path.read_bytes())
-        offset, length = int(entries.get("offset", 0)), int(entries.get("length", nbytes))
-        if offset < 0 or length < 0:
-            raise ModelError(f"its data has the offset {offset} and the length {length}.")
-        return self._files[path][offset : offset + length]
+            self._files[path] = path.read_bytes()
+        return self._files[path]
 
     def _sparse(self, tensor: onnx.SparseTensorProto) -> NDArray[Any]:
         if math.prod(tensor.dims) > MAX_SPARSE_ELEMENTS:

@@ -1,13 +1,15 @@
 import math
 from dataclasses import dataclass, field
 
+from opsx.core.device import Capabilities
 from opsx.core.dtypes import INT32
 from opsx.core.sizes import ceil_div, derive
+from opsx.core.spec import Signature
 from opsx.kernels.control import Variable, barrier, below, branch, break_if, loop, thread
 from opsx.kernels.expr import Expr, as_expr, maximum, minimum, select, strict
 from opsx.kernels.index import Index, lane, unravel
 from opsx.kernels.job import Job
-from opsx.kernels.lowering import Lowering
+from opsx.kernels.lowering import MAX_WORDS, lowering
 from opsx.kernels.math.rounding import exact_divide
 from opsx.kernels.rules import Schedule
 from opsx.kernels.schedules.items import group_size, launch_number, stretches
@@ -64,14 +66,15 @@ class Suppress(Schedule):
         def box(place: Index) -> Box:
             return [corners[(*at, side, place)] for side in range(4)]
 
-        with loop(minimum(end - start, length), "box") as turn:
+        with loop(minimum(end - start, length), "box", turns=length) as turn:
             break_if(count.value >= most[()])
             own = start + turn
             with branch(alive[job.address(job.root, (*at, own))] != 0):
                 count.value += 1
                 chosen, full = box(own), count.value >= most[()]
                 steps = (end - own + (threads * lanes - 2)) // (threads * lanes)
-                with loop(steps, "later") as step:
+                longest = ceil_div(job.output.shape[2], threads * lanes)
+                with loop(steps, "later", turns=longest) as step:
                     later = own + 1 + (step * threads + member) * lanes + lane(lanes)
                     place = job.address(job.root, (*at, later))
                     with branch(later[0] < end), below(later, job.output.shape[2]):
@@ -83,4 +86,9 @@ class Suppress(Schedule):
             taken[row] = count.value
 
 
-suppress = Lowering(detection._suppress, lambda *_: Suppress())
+@lowering(detection._suppress)
+def suppress(signature: Signature, capabilities: Capabilities) -> Suppress | str:
+    most = (capabilities.max_loop_iterations - 8) * group_size(capabilities)
+    if most < MAX_WORDS and signature.outputs[0].shape[2] > most:
+        return f"it takes at most {most:,} boxes. Keep the best ones first, with top_k."
+    return Suppress()

@@ -291,7 +291,7 @@ class RowKernel:
         def run(first: Index, turns: Any, strides: Sequence[int]) -> State:
             total = [Variable(part, lanes, "total") for part in reducer.identity]
             stride = strides[0] if strides else 1
-            with loop(ceil_div(turns, stride), "turn") as turn:
+            with loop(ceil_div(turns, stride), "turn", turns=_RUN) as turn:
                 start = first + turn * stride
                 if strides:
                     state = run(start, minimum(turns - (turn * stride).expr, stride), strides[1:])

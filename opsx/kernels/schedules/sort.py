@@ -205,7 +205,7 @@ class Network:
                 for size in reversed(_halvings(2 * lanes)[:-1]):
                     entry = _order_lanes(entry, [size - 1, *_halvings(size // 2)], lanes)
                 self[vector] = entry
-            with loop(as_expr(levels), "level", unroll=1) as level:
+            with loop(as_expr(levels), "level", unroll=1, turns=levels) as level:
                 self._merge_halves(vectors, level.expr, as_expr(kept_levels))
             with self._each(vectors) as vector:
                 row, number, rank, place = locate(vector)
@@ -226,7 +226,7 @@ class Network:
             second = (first ^ (1 << half_levels) - 1) + (1 << level)
             low, high = _in_order(self[first], _swap_lanes(self[second], lanes - 1, lanes))
             self[first], self[second] = low, _swap_lanes(high, lanes - 1, lanes)
-        with loop(half_levels, "stage", unroll=1) as stage:
+        with loop(half_levels, "stage", unroll=1, turns=5) as stage:
             distance = half_levels - 1 - stage
             with self._each(blocks << span_levels - 1) as pair:
                 first = spaced(spaced(pair, distance, distance + 1), span_levels, level + 1)
@@ -283,7 +283,7 @@ class Runs:
             left = minimum(minimum(end - start, merged.length) - done, stretch)
             with branch(left > 0):
                 first = Variable(self._search(row, start, middle, end, done), name="first")
-                with loop(left, "turn") as turn:
+                with loop(left, "turn", turns=stretch) as turn:
                     i = first.value
                     j = middle + done + turn - (i - start)
                     a, b = self.load(row, i), self.load(row, j)

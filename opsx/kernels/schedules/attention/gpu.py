@@ -144,7 +144,8 @@ class TiledAttention(Schedule):
 
             queries.fill(_fetch(query, head, first, self.queries, problem.depth))
             end = problem.visible_keys(first + self.queries)
-            with loop((end + (self.keys - 1)) // self.keys, "tile") as step:
+            tiles = ceil_div(problem.keys, self.keys)
+            with loop((end + (self.keys - 1)) // self.keys, "tile", turns=tiles) as step:
                 start = step * self.keys
                 keys = _fetch(key, head, start, self.keys, problem.depth)
                 # Asked for now, the values arrive while the scores are computed.
