@@ -45,8 +45,10 @@ def guarding(device: Any, source: str, options: list[str]) -> Iterator[None]:
     entry, start = entry_for(device, source, options, str(_cache())), time.time() - 0.02
     known = _check(entry)
     yield
-    if not known:
-        entry.write(json.dumps({str(folder): {} for folder in _changed_since(start)}).encode())
+    if not known and (made := _changed_since(start)):
+        # Another process may have built it meanwhile.
+        folders = {str(folder): {} for folder in made} | json.loads(entry.read() or "{}")
+        entry.write(json.dumps(folders).encode())
         _check(entry)
     _UNSEALED[entry] = None
     if len(_UNSEALED) > 256:
