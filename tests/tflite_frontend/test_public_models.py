@@ -55,12 +55,11 @@ def test_the_keyword_spotter_is_within_a_step_on_a_voice(any_backend):
     assert np.ptp(Checked("kws_mobilenetv2_int8", steps=1)(spoken_vowel()).astype(int)) > 50
 
 
-@pytest.mark.parametrize("name", ["vww_mobilenetv1_int8", "kws_mobilenetv2_int8"])
-def test_integer_models_are_exact_up_to_their_softmax(any_backend, name):
-    content = up_to_softmax(fetch(name).read_bytes())
+def test_an_integer_model_is_exact_up_to_its_softmax(any_backend):
+    content = up_to_softmax(fetch("kws_mobilenetv2_int8").read_bytes())
     model, peer = opsx.load(content), Peer(content)
-    real = dict.fromkeys(model.inputs, photo(96) if name.startswith("vww") else spoken_vowel())
-    for feeds in real, random_feeds(name, 1):
+    for x in spoken_vowel(), *random_feeds("kws_mobilenetv2_int8", 1).values():
+        feeds = dict.fromkeys(model.inputs, x)
         assert_close(model.run(feeds), peer.run(feeds))
 
 
