@@ -186,6 +186,9 @@ def apply(op: str, left: Any, right: Any) -> Expr:
             b = strict(b)
         elif op == "multiply":
             a, b = (strict(x) if x.literal == 0 else x for x in (a, b))
+        elif op in _COMPARISONS and 0 in (a.literal, b.literal):
+            # NVIDIA's GLSL turns x - y == 0 into x == y, which differs for infinities.
+            a, b = (strict(x) if x.parts[0].op == "subtract" else x for x in (a, b))
     dtype = BOOL if op in _COMPARISONS else a.dtype
     result = Expr(dtype, current().pure(op, register(dtype), *a.parts, *b.parts))
     return wrapped(result) if op in _OVERFLOWING else result

@@ -281,7 +281,9 @@ class Memory:
             access, encoded = Access(self._region(), UINT32), self._encode(value)
             for at in range(index.lanes):
                 word, shift = self._locate(index[at].expr)
-                _store(access, word, ~(2**bits - 1 << shift), "atomic_and")
+                # Clearing depends on the value, so the loads behind it cannot be moved past it,
+                # which matters where the output is also an input.
+                _store(access, word, ~(2**bits - 1 << shift) | encoded[at] << shift, "atomic_and")
                 _store(access, word, encoded[at] << shift, "atomic_or")
 
 

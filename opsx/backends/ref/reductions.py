@@ -26,6 +26,9 @@ def _exact_sum(x: Data, axis: Axes, keepdims: bool) -> Data:
 def sum_(x: Data, axis: Axes, keepdims: bool, dtype: DType) -> Any:
     if x.dtype.kind != "f" and dtype.kind == "f":
         return _exact_sum(x, axis, keepdims).astype(np.float64)
+    if x.dtype == np.float64:
+        # With no wider type to add in, it needs NumPy's pairwise sum, which takes only dense rows.
+        return _by_rows(lambda rows, _: np.ascontiguousarray(rows).sum(-1))(x, axis, keepdims)
     return wide(x).sum(axis, keepdims=keepdims)
 
 
@@ -44,19 +47,19 @@ def mean(x: Data, axis: Axes, keepdims: bool, dtype: DType) -> Any:
     return np.asarray(truncate(total), np.uint64)
 
 
-def _place(find: Callable[..., Any]) -> Callable[[Data, Axes, bool], Any]:
-    def place(x: Data, axis: Axes, keepdims: bool) -> Any:
+def _by_rows(find: Callable[..., Any]) -> Callable[[Data, Axes, bool], Any]:
+    def reduce(x: Data, axis: Axes, keepdims: bool) -> Any:
         kept = x.ndim - len(axis)
         x = np.moveaxis(x, axis, range(kept, x.ndim))
-        places = find(x.reshape(*x.shape[:kept], math.prod(x.shape[kept:])), -1)
-        return np.expand_dims(places, axis) if keepdims else places
+        results = find(x.reshape(*x.shape[:kept], math.prod(x.shape[kept:])), -1)
+        return np.expand_dims(results, axis) if keepdims else results
 
-    return place
+    return reduce
 
 
 EXTREMES = [
     Reference(reductions.max, np.max),
     Reference(reductions.min, np.min),
-    Reference(reductions.argmax, _place(np.argmax)),
-    Reference(reductions.argmin, _place(np.argmin)),
+    Reference(reductions.argmax, _by_rows(np.argmax)),
+    Reference(reductions.argmin, _by_rows(np.argmin)),
 ]
