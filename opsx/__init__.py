@@ -17,6 +17,7 @@ from opsx.core.errors import (
 from opsx.core.op import Op as Op
 from opsx.core.operators import OPERATORS as _OPERATORS
 from opsx.core.spec import Quantization as Quantization, Status as Status, TensorSpec as TensorSpec
+from opsx.interop import adopt as adopt, unwrap as unwrap, wrap as wrap
 from opsx.loading import load as load
 from opsx.ops.activations import *
 from opsx.ops.arithmetic import *

@@ -3,7 +3,7 @@
 import time
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
 from numpy.typing import NDArray
@@ -44,6 +44,8 @@ class Capabilities:
     """Invocations that run as one; a smaller group wastes the rest."""
     features: frozenset[str] = frozenset()
     """Optional instructions: "exact_division" (correctly rounded float32) and "fma" (fused)."""
+    exact_buffers: bool = False
+    """Whether a buffer may end with its tensor, so that kernels must not read a vector past it."""
 
     def refusal(self, *specs: TensorSpec) -> str | None:
         """Return why the device cannot hold one of these tensors, if it cannot."""
@@ -136,3 +138,27 @@ class Device(ABC):
     def view(self, buffer: Buffer) -> NDArray[Any] | None:
         """If the host can use the memory of `buffer`, wait for the queued work and return it."""
         return None
+
+    def surrender(self, buffer: Buffer) -> NDArray[Any] | None:
+        """Like `view`, for a buffer that nothing else will use until the result is dropped."""
+        return self.view(buffer)
+
+    def overlap(self, first: Buffer, second: Buffer) -> bool:
+        """Tell whether two buffers that the host cannot view may be the same memory."""
+        return first is second
+
+
+class AdoptedDevice(Device):
+    """A device that works in an application's queue or context, and shares buffers with it."""
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.capabilities = replace(self.capabilities, exact_buffers=True)
+
+    @abstractmethod
+    def borrow(self, memory: Any, spec: TensorSpec) -> Buffer:
+        """Return the application's memory as a buffer for `spec`, or raise why it cannot be one."""
+
+    @abstractmethod
+    def lend(self, buffer: Buffer, spec: TensorSpec) -> Any:
+        """Return a buffer in the form that the application uses."""

@@ -46,8 +46,29 @@ def as_array(data: Any) -> NDArray[Any]:
     """Return `data` as an array of a supported dtype. Python numbers are float32 or int64."""
     if isinstance(data, int | float | list | tuple) and not isinstance(data, np.generic):
         return fit(data, default_dtype(data))
-    array = np.asarray(data)
+    array = _from_foreign(data) if is_foreign(data) else np.asarray(data)
     return array.astype(as_dtype(array.dtype), copy=False)
+
+
+def is_foreign(data: Any) -> bool:
+    """Tell whether `data` is an array of another library, such as PyTorch or pyopencl."""
+    if isinstance(data, np.ndarray | type):
+        return False
+    return hasattr(data, "__dlpack__") or hasattr(data, "base_data")
+
+
+def _from_foreign(data: Any) -> NDArray[Any]:
+    if hasattr(data, "base_data"):
+        raise DTypeError("a pyopencl array is on a device. Make it a tensor with opsx.wrap.")
+    try:
+        # PyTorch exports nothing that autograd follows, and its DLPack loses a lazy negation.
+        data = data.detach() if getattr(data, "requires_grad", False) else data
+        return np.asarray(data) if hasattr(data, "__array__") else np.from_dlpack(data)
+    except (TypeError, ValueError, RuntimeError, BufferError) as error:
+        raise DTypeError(
+            f"cannot read this {type(data).__name__} ({str(error).rstrip('.')}). "
+            "It must be dense, on the CPU, and of a dtype that NumPy has."
+        ) from None
 
 
 def default_dtype(numbers: Any) -> DType:

@@ -12,7 +12,16 @@ from collections.abc import Callable, Mapping, Sequence
 from enum import Enum
 from typing import Annotated, Any, ClassVar, Generic, ParamSpec, TypeAlias, TypeVar, overload
 
-from opsx.core.dtypes import FLOAT16, FLOAT32, DType, default_dtype, fit, promote
+from opsx.core.dtypes import (
+    FLOAT16,
+    FLOAT32,
+    DType,
+    as_array,
+    default_dtype,
+    fit,
+    is_foreign,
+    promote,
+)
 from opsx.core.errors import DTypeError, Error
 from opsx.core.graph import Node, Value, constant, fitted, formula
 from opsx.core.operators import OPERATORS
@@ -217,7 +226,9 @@ def common_dtype(operands: Sequence[Any]) -> DType:
     arrays: list[DType] = []
     numbers: list[DType] = []
     for item in operands:
-        if hasattr(item, "dtype"):
+        if is_foreign(item):
+            arrays.append(as_array(item).dtype)
+        elif hasattr(item, "dtype"):
             (numbers if getattr(item, "weak", False) else arrays).append(item.dtype)
         else:
             numbers.append(default_dtype(item))

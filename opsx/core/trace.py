@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from numpy.typing import NDArray
 
-from opsx.core.dtypes import as_array
+from opsx.core.dtypes import as_array, is_foreign
 from opsx.core.errors import TraceError
 from opsx.core.graph import Value, constant
 from opsx.core.operators import ArrayBase
@@ -45,7 +45,7 @@ class Trace:
         """Return `item` as a value: a constant, unless it is one already."""
         if isinstance(item, Value):
             return item
-        if not getattr(item, "shape", ()) and not isinstance(item, ArrayBase):
+        if not getattr(item, "shape", ()) and not (isinstance(item, ArrayBase) or is_foreign(item)):
             copies = self.copies_constants and hasattr(item, "__setitem__")
             return constant(_snapshot(as_array(item)) if copies else item)
         if id(item) not in self.captured:

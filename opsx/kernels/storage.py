@@ -37,6 +37,10 @@ def _widest(element: DType) -> int:
     return max(current().dialect.native_lanes, min(16 // element.itemsize, 4))
 
 
+def _buffers_are_exact() -> bool:
+    return current().dialect.capabilities.exact_buffers
+
+
 def _load(access: Access, at: Expr, *, repeatable: bool) -> Expr:
     builder, type = current(), register(access.element)
     made = Instruction("load", type, access.width, at.parts, access, access.region.name)
@@ -72,7 +76,8 @@ class Cells:
 
     def load(self, index: Index, *, clamp: bool = False) -> Expr:
         access, places = self._pieces(index)
-        if clamp and not access.aligned:
+        ragged = _buffers_are_exact() and access.width > 1 and self.count % access.width != 0
+        if clamp and (ragged or not access.aligned):
             return self._load_near_ends(index, access, places)
         last = ceil_div(self.count, access.width) - 1 if clamp else 0
         ats = [_clamped(place, last) if clamp else place.expr for place in places]
@@ -185,7 +190,10 @@ class Memory:
             return from_words([both[0::2], both[1::2]], self.dtype)
         if not self._is_packed:
             return self._cells(self.dtype).load(index, clamp=clamp)
-        if self._goes_by_words(index):
+        # Where a buffer may end within a word, a dialect that can leaves that word alone.
+        exact = _buffers_are_exact() and current().dialect.addresses_bytes
+        ragged = exact and self.count * self.dtype.itemsize % 4 != 0
+        if self._goes_by_words(index) and not ragged:
             return self._load_packed(index, clamp)
         bits = self._cells(self._bits).load(index, clamp=clamp)
         return self._decode(bits)

@@ -1,6 +1,6 @@
 """All that a plugin needs. The built-in backends use nothing else."""
 
-from opsx.core.device import Buffer, Capabilities, Device, Unavailable
+from opsx.core.device import AdoptedDevice, Buffer, Capabilities, Device, Unavailable
 from opsx.core.errors import DeviceError, OutOfMemoryError
 from opsx.core.forks import disable_in_forks
 from opsx.core.implementation import Implementation, Reference, Routine, reference
@@ -16,6 +16,7 @@ from opsx.runtime.programs import build_together
 
 __all__ = [
     "API_VERSION",
+    "AdoptedDevice",
     "Array",
     "Buffer",
     "Capabilities",

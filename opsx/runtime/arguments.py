@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from opsx.core.dtypes import as_array, as_dtype, default_dtype
+from opsx.core.dtypes import as_array, as_dtype, default_dtype, is_foreign
 from opsx.core.errors import DTypeError, TraceError
 from opsx.core.graph import Value
 from opsx.core.op import Op, Role, freeze
@@ -103,6 +103,11 @@ def add_to_key(role: Role | None, item: Any, key: list[Any], feeds: list[Any]) -
     elif kind is Tensor or kind is np.ndarray:
         key.append(item.layout.key if kind is Tensor else (item.shape, item.dtype))
         feeds.append(item)
+    elif is_foreign(item) or isinstance(item, np.ndarray):
+        try:
+            return add_to_key(role, as_array(item), key, feeds)
+        except DTypeError:
+            return False
     else:
         return False
     return True

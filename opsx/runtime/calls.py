@@ -271,6 +271,8 @@ def _overlap(feed: Any, out: Tensor | None) -> bool:
     if isinstance(feed, Tensor) and feed.owner is not None and out.owner is not None:
         return False
     with out.device.lock:
+        if isinstance(feed, Tensor) and out.device.overlap(feed.buffer, out.buffer):
+            return True
         written = out.device.view(out.buffer)
         read = out.device.view(feed.buffer) if isinstance(feed, Tensor) else feed
     return written is not None and read is not None and np.may_share_memory(written, read)

@@ -35,8 +35,12 @@ def unavailable() -> list[Unavailable]:
 
 
 def synchronize() -> None:
-    """Wait until every device has finished its queued work."""
-    for device in registry().opened():
+    """Wait until every device has finished its queued work.
+
+    An adopted OpenGL context is left to its application, since it need not be current.
+    """
+    queues = (device for device in registry().adopted.values() if device.backend != "gles")
+    for device in (*registry().opened(), *queues):
         with device.lock:
             device.synchronize()
 

@@ -79,6 +79,8 @@ class Dispatcher:
                     return False
             elif name == "out":
                 role = Role.OPERANDS if type(item) is tuple else Role.ARRAY
+                # Another library's array has a NumPy array's key, but can be no `out`.
+                key += map(type, item) if role is Role.OPERANDS else (type(item),)
                 if not add_to_key(role, item, key, []):
                     return False
             elif name in OPTIONS:

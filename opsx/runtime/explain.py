@@ -19,6 +19,7 @@ from opsx.runtime.model import Model
 from opsx.runtime.placement import Attempt, Placement
 from opsx.runtime.plan import call_of, output_specs
 from opsx.runtime.report import report
+from opsx.runtime.tensor import Tensor
 
 
 def explain(op: Op[..., Any] | Model, /, *args: Any, **kwargs: Any) -> str:
@@ -75,7 +76,7 @@ def _explain_model(model: Model, feeds: Mapping[str, Any] | None = None) -> str:
 
 def _sample(item: Any) -> Any:
     if not isinstance(item, TensorSpec):
-        return item if hasattr(item, "dtype") else as_array(item)
+        return item if isinstance(item, Tensor) else as_array(item)
     # A batch is the likeliest first dimension.
     shape = (
         n if isinstance(n, int) else STAND_IN_SIZE if at else 1 for at, n in enumerate(item.shape)

@@ -10,18 +10,19 @@ from typing import Any, overload
 import numpy as np
 
 from opsx.core import trees
+from opsx.core.dtypes import is_foreign
 from opsx.core.errors import ArgumentError, DTypeError
 from opsx.core.op import OPTIONS, Op, P, R, Role
-from opsx.core.spec import TensorSpec
 from opsx.core.trace import Trace
 from opsx.runtime.cache import Cache
 from opsx.runtime.tensor import Tensor
 
-_PLAIN = frozenset((Tensor, np.ndarray, float, int))
+_PLAIN = {Tensor, np.ndarray, float, int}
+"""The types that are always one input. Other libraries' arrays join as they are met."""
 
 
 def _is_array(item: Any) -> bool:
-    return isinstance(item, TensorSpec) or (hasattr(item, "shape") and not isinstance(item, type))
+    return (hasattr(item, "shape") and not isinstance(item, type)) or is_foreign(item)
 
 
 def _is_input(item: Any) -> bool:
@@ -78,6 +79,7 @@ class Jit(Op[P, R]):
             return dispatch(args, kwargs)
         variant, inputs, options = self.specialise(args, kwargs)
         dispatch = variant.dispatcher or variant.start()
+        _PLAIN.update(type(item) for item in args if type(item) not in _PLAIN and is_foreign(item))
         if plain and len(inputs) == len(args) and _PLAIN.issuperset(map(type, inputs)):
             self._by_count[len(args)] = dispatch
         return dispatch(inputs, options)

@@ -87,6 +87,11 @@ class Pool:
         self.allocated += nbytes
         return buffer
 
+    def forget(self, buffer: Buffer) -> None:
+        """Give up a buffer that is in use, to whoever holds it."""
+        with self.device.lock:
+            self.allocated -= self._held.pop(id(buffer))[1]
+
     def empty(self) -> None:
         """Release every idle buffer."""
         with self.device.lock:

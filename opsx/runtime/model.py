@@ -93,7 +93,12 @@ class Model:
         inputs = self._in_order(feeds)
         finish = self._as_tensor if any(type(item) is Tensor for item in inputs) else _as_numpy
         runner = self._runner
-        results = self._variables.run(runner, inputs) if runner.recipe.variables else runner(inputs)
+        if runner.recipe.variables:
+            results = self._variables.run(runner, inputs)
+        else:
+            results = runner(inputs)
+            if finish is _as_numpy and len({*map(id, results)}) == len(results):
+                finish = _handed_over
         return dict(zip(self._output_names, map(finish, results), strict=True))
 
     def reset(self) -> None:
@@ -185,3 +190,8 @@ def _how_to_quantize(spec: TensorSpec) -> str:
 
 def _as_numpy(item: Any) -> Any:
     return item.numpy() if type(item) is Tensor else np.array(item, dtype_of(item))
+
+
+def _handed_over(item: Any) -> Any:
+    """Return a result that nothing else holds as an array, without a copy where it can."""
+    return item._surrender() if type(item) is Tensor else _as_numpy(item)

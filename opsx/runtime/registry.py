@@ -50,6 +50,8 @@ class _Loaded(NamedTuple):
 
 class Registry:
     def __init__(self) -> None:
+        self.adopted: dict[str, Device] = {}
+        """The devices in an application's own queues and contexts, which are used only by name."""
         self.ops: dict[str, Op[..., Any]] = {}
         self.problems: list[Unavailable] = []
         self._loaded: dict[str, _Loaded] = {}
@@ -173,6 +175,8 @@ class Registry:
         if not isinstance(name, str):
             raise ArgumentError(f"a device is named by a string such as 'cl:0', not {name!r}.")
         base, *modifiers = name.split("+")
+        if base in self.adopted:
+            return functools.reduce(self._modify, modifiers, self.adopted[base])
         backend = base.partition(":")[0]
         self._open([backend])
         if backend not in self._missing and all(d.backend != backend for d in self.opened()):

@@ -1,14 +1,14 @@
 """Arrays in a device's memory."""
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
 from opsx.core.device import Buffer, Device
-from opsx.core.dtypes import DType, as_array, as_dtype, fit
+from opsx.core.dtypes import DType, as_array, as_dtype, fit, is_foreign
 from opsx.core.errors import BoundsError, UnsupportedError
 from opsx.core.graph import Value
 from opsx.core.operators import OPERATORS, ArrayBase
@@ -65,22 +65,28 @@ class Tensor(ArrayBase):
 
     def numpy(self, *, copy: bool = True) -> NDArray[Any]:
         """Wait for the contents and return them. `copy=False` shares memory where it can."""
-        if not copy:
-            for fault in self.faults:
-                fault.check()
-            with self.device.lock:
-                memory = self.device.view(self.buffer)
-            if memory is not None:
-                typed = memory[: self.layout.nbytes].view(self.dtype).reshape(self.shape)
-                return typed if self.owner is None else np.asarray(_Borrowed(typed, self))
-        return self.read_into(np.empty(self.shape, self.dtype))
+        if copy:
+            return self.read_into(np.empty(self.shape, self.dtype))
+        return self._through(self.device.view)
+
+    def _through(self, expose: Callable[[Buffer], NDArray[Any] | None]) -> NDArray[Any]:
+        for fault in self.faults:
+            fault.check()
+        with self.device.lock:
+            memory = expose(self.buffer)
+        if memory is None:
+            return self.numpy()
+        typed = memory[: self.layout.nbytes].view(self.dtype).reshape(self.shape)
+        return typed if self.owner is None else np.asarray(_Borrowed(typed, self))
 
     def _surrender(self) -> NDArray[Any]:
         """Return the contents of a tensor that nothing else will use, without a copy if it can.
 
         A small one is copied, which is quicker, and keeps no pooled buffer from its next use.
         """
-        return self.numpy(copy=self.owner is None or self.layout.nbytes < 2**16)
+        if self.owner is None or self.layout.nbytes < 2**16:
+            return self.numpy()
+        return self._through(self.device.surrender)
 
     def read_into(self, array: NDArray[Any]) -> NDArray[Any]:
         """Copy the contents into an array of this shape and dtype, and return that."""
@@ -142,7 +148,10 @@ class _Borrowed:
 
     def __init__(self, array: NDArray[Any], tensor: Tensor) -> None:
         self.__array_interface__ = array.__array_interface__
-        self.kept = array, tensor
+        self._array, self._tensor = array, tensor
+
+    def __del__(self) -> None:
+        del self._array  # A mapping must end before its buffer is used again.
 
 
 class Fault:
@@ -231,7 +240,7 @@ def asarray(
 
     if dtype is None:
         array = as_array(data)
-    elif hasattr(data, "dtype"):
+    elif hasattr(data, "dtype") or is_foreign(data):
         array = as_array(data)
         if array.dtype != as_dtype(dtype):
             array = np.asarray(OPERATORS["astype"](array, dtype, device="ref"))

@@ -60,14 +60,14 @@ def build(context: Any, device: Any, source: str, options: list[str]) -> Any:
     """Build a program. Its binary is kept, unless the driver has a cache of its own."""
     uncached: Any = {"cache_dir": False}
     if has_src_build_cache(device) or "PYOPENCL_NO_CACHE" in os.environ:
-        return cl.Program(context, source).build(options, **uncached)
+        return cl.Program(context, source).build(options, [device], **uncached)
     entry = entry_for(device, source, options)
     if binary := entry.read():
         with contextlib.suppress(cl.Error):
             return cl.Program(context, [device], [binary]).build(options)
-    program = cl.Program(context, source).build(options, **uncached)
+    program = cl.Program(context, source).build(options, [device], **uncached)
     with contextlib.suppress(cl.Error):
-        entry.write(program.binaries[0])
+        entry.write(program.binaries[program.devices.index(device)])
     return program
 
 

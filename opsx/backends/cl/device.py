@@ -31,10 +31,10 @@ if TYPE_CHECKING:
 class _Driver:
     """The handles that a device shares with its modified copies."""
 
-    def __init__(self, handle: Any) -> None:
+    def __init__(self, handle: Any, queue: cl.CommandQueue | None) -> None:
         self.handle = handle
-        self.context = cl.Context([handle])
-        self.queue = cl.CommandQueue(self.context)
+        self.queue = queue or cl.CommandQueue(cl.Context([handle]))
+        self.context = self.queue.context
         # Drivers allocate lazily; this one makes a lack of memory show at once.
         self.allocator = ImmediateAllocator(self.queue)
         disable_in_forks(self)
@@ -54,10 +54,16 @@ class OpenCLDevice(KernelDevice):
     """Whether a launch sets only the arguments that differ from its last ones."""
 
     def __init__(
-        self, number: int, name: str, kind: Kind, capabilities: Capabilities, handle: Any
+        self,
+        number: int,
+        name: str,
+        kind: Kind,
+        capabilities: Capabilities,
+        handle: Any,
+        queue: cl.CommandQueue | None = None,
     ) -> None:
         super().__init__("cl", number, name, kind, capabilities)
-        self._driver, self.driver = _Driver(handle), handle.driver_version
+        self._driver, self.driver = _Driver(handle, queue), handle.driver_version
         atexit.register(self._drain)
 
     @property

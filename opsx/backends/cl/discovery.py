@@ -9,6 +9,7 @@ import pyopencl as cl
 from opsx.backends.cl import pocl
 from opsx.backends.cl.device import OpenCLDevice
 from opsx.backends.cl.host import HostDevice
+from opsx.backends.cl.integrated import IntegratedDevice
 from opsx.backends.watchdog import heed_watchdog
 from opsx.core.device import Kind
 from opsx.core.dtypes import DTYPES, FLOAT64
@@ -48,14 +49,27 @@ def open_devices() -> list[Device | Unavailable]:
     return [*devices, *problems] or [Unavailable("cl", f"there is no OpenCL device. {_INSTALL}")]
 
 
-def _open(number: int, kind: Kind, handle: Any) -> Device:
+def describe(number: int, kind: Kind, handle: Any) -> tuple[int, str, Kind, Capabilities, Any]:
+    """Return the arguments of an `OpenCLDevice`."""
     capabilities = heed_watchdog(handle.name, _capabilities(handle, kind))
-    description = number, handle.name.strip(), kind, capabilities, handle
-    if capabilities.schedule == "cpu" and _computes(device := HostDevice(*description)):
+    return number, handle.name.strip(), kind, capabilities, handle
+
+
+def _open(number: int, kind: Kind, handle: Any) -> Device:
+    description = describe(number, kind, handle)
+    if description[3].schedule == "cpu" and _computes(device := HostDevice(*description)):
         return device
-    if not _computes(separate := OpenCLDevice(*description)):
+    make = IntegratedDevice if kind == "gpu" and _has_unified_memory(handle) else OpenCLDevice
+    if not _computes(separate := make(*description)):
         raise DeviceError("it computes 1 + 1 wrongly.")
     return separate
+
+
+def _has_unified_memory(handle: Any) -> bool:
+    try:
+        return bool(handle.host_unified_memory)
+    except cl.Error:  # OpenCL 2.0 deprecates the query.
+        return False
 
 
 def _computes(device: OpenCLDevice) -> bool:
@@ -81,9 +95,12 @@ def _listed() -> list[tuple[Kind, Any]]:
         with contextlib.suppress(cl.Error):  # A driver without its hardware.
             for at, handle in enumerate(platform.get_devices()):
                 handles.setdefault((platform.name, platform.version, handle.name, at), handle)
+    return [(kind, h) for kind in _KINDS for h in handles.values() if kind_of(h) == kind]
+
+
+def kind_of(handle: Any) -> Kind | None:
     # A simulator claims every type.
-    kinds = {h: [kind for kind, bit in _KINDS.items() if h.type & bit] for h in handles.values()}
-    return [(kind, h) for kind in _KINDS for h, claimed in kinds.items() if claimed[-1:] == [kind]]
+    return next((kind for kind, bit in reversed(_KINDS.items()) if handle.type & bit), None)
 
 
 def _capabilities(handle: Any, kind: Kind) -> Capabilities:

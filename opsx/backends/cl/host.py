@@ -28,8 +28,8 @@ class _HostBuffer(cl.Buffer):
             self.device.synchronize()
 
 
-class HostDevice(OpenCLDevice):
-    """OpenCL lets a driver work on a copy of host memory, so `discovery` tests that it does not."""
+class SharingDevice(OpenCLDevice):
+    """A device that makes buffers over arrays."""
 
     # A remembered argument would keep the caller's last array alive.
     _remembers_arguments = False
@@ -39,6 +39,10 @@ class HostDevice(OpenCLDevice):
             buffer = _HostBuffer(self.queue.context, access | cl.mem_flags.USE_HOST_PTR, 0, array)
         buffer.device = self
         return buffer
+
+
+class HostDevice(SharingDevice):
+    """OpenCL lets a driver work on a copy of host memory, so `discovery` tests that it does not."""
 
     def allocate(self, nbytes: int) -> Buffer:
         # NumPy's large arrays start just after a page does. Stores that ran just ahead of their

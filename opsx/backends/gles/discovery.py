@@ -48,13 +48,18 @@ def _open(number: int, context: egl.Context) -> Device:
         name, version = (_string(code) for code in (_RENDERER, _VERSION))
         if not version.startswith("OpenGL ES"):
             raise DeviceError(f"{name} gave {version} when asked for OpenGL ES.")
-        gl = _wrap(context)
-        software = any(word in name.lower() for word in _SOFTWARE)
-        capabilities = _capabilities(gl, name, software)
-        gl.error  # noqa: B018 - clears what moderngl's desktop queries left behind
-        device = GLESDevice(number, name, "cpu" if software else "gpu", capabilities, context, gl)
-        device.driver = version
-        device.build([_PROBE])
+        return device_on(GLESDevice, number, context, _wrap(context))
+
+
+def device_on(make: type[GLESDevice], number: int, lock: Any, gl: Any) -> Device:
+    """Return a device for the current context, once it has compiled a shader."""
+    name = _string(_RENDERER)
+    software = any(word in name.lower() for word in _SOFTWARE)
+    capabilities = _capabilities(gl, name, software)
+    gl.error  # noqa: B018 - clears what moderngl's desktop queries left behind
+    device = make(number, name, "cpu" if software else "gpu", capabilities, lock, gl)
+    device.driver = _string(_VERSION)
+    device.build([_PROBE])
     return device
 
 

@@ -79,6 +79,12 @@ def function(name: str, signature: str) -> Any:
     return _prototype(signature)(_egl().GetProcAddress(name.encode()))
 
 
+def current_context() -> int | None:
+    """Return the handle of this thread's EGL or GLX context, if it has one."""
+    handle: int | None = _egl().GetCurrentContext() or (_glx() and _glx().GetCurrentContext())
+    return handle
+
+
 def displays() -> list[int]:
     """Return a display for each device, or else the one that needs no window system."""
     extensions = (_egl().QueryString(None, _EXTENSIONS) or b"").split()
