@@ -83,7 +83,7 @@ def error_table(errors):
 
 
 def page():
-    public = {n: x for n, x in sorted(vars(opsx).items()) if n[0] != "_" and callable(x)}
+    public = {name: getattr(opsx, name) for name in opsx.__all__}
     operators = {n: x for n, x in public.items() if x.__module__.startswith(FAMILIES)}
     classes = {n: x for n, x in public.items() if inspect.isclass(x)}
     errors = {n: x for n, x in classes.items() if issubclass(x, Exception)}

@@ -82,6 +82,9 @@ class Op(Generic[P, R]):
             return self._trace(trace, args, kwargs)
         return (self.dispatcher or self.start())(args, kwargs)
 
+    def __get__(self, instance: Any, _: Any = None) -> Any:
+        return self  # Makes `help` take it for a function, and show its signature.
+
     def __repr__(self) -> str:
         return f"<opsx operator {self.name}>"
 
@@ -104,7 +107,9 @@ class Op(Generic[P, R]):
             inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=None)
             for name in OPTIONS
         )
-        return self.parameters.replace(parameters=[*self.parameters.parameters.values(), *options])
+        # The roles' annotations would make it unreadable in `help`.
+        own = (x.replace(annotation=x.empty) for x in self.parameters.parameters.values())
+        return inspect.Signature([*own, *options])
 
     def specialise(
         self, args: Sequence[Any], kwargs: Mapping[str, Any]

@@ -294,7 +294,7 @@ def test_float64_is_refused_at_load_on_gles_without_fallback():
 def test_a_missing_onnx_package_gets_its_pip_command(monkeypatch):
     content = parse("m (float x) => (float y) { y = Neg(x) }").SerializeToString()
     monkeypatch.setitem(sys.modules, "onnx", None)
-    with pytest.raises(opsx.UnsupportedError, match=r"pip install 'opsx\[onnx\]'"):
+    with pytest.raises(opsx.UnsupportedError, match="-m pip install onnx"):
         opsx.load(content)
 
 

@@ -2,8 +2,8 @@
 
 from pathlib import Path
 
-from opsx.core.errors import UnsupportedError
 from opsx.core.recipe import Recipe
+from opsx.frontends.extras import require
 
 
 def read(
@@ -13,13 +13,7 @@ def read(
 
     `external` holds data files by the model's names for them. Those that are read are added.
     """
-    try:
-        import onnx  # noqa: F401
-    except ImportError as error:
-        raise UnsupportedError(
-            f"reading an ONNX model needs the onnx package ({error}). "
-            "Install it with: pip install 'opsx[onnx]'"
-        ) from error
+    require("onnx", "reading an ONNX model")
     from opsx.frontends.onnx.graphs import read_model
 
     return read_model(content, folder, external)

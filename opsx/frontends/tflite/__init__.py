@@ -1,7 +1,7 @@
 """The TFLite frontend: a file in, a recipe out."""
 
-from opsx.core.errors import UnsupportedError
 from opsx.core.recipe import Recipe
+from opsx.frontends.extras import require
 
 
 def recognises(content: bytes) -> bool:
@@ -10,13 +10,7 @@ def recognises(content: bytes) -> bool:
 
 def read(content: bytes) -> Recipe:
     """Return the recipe of a serialised model."""
-    try:
-        import tflite  # noqa: F401
-    except ImportError as error:
-        raise UnsupportedError(
-            f"reading a TFLite model needs the tflite package ({error}). "
-            "Install it with: pip install 'opsx[tflite]'"
-        ) from error
+    require("tflite", "reading a TFLite model")
     from opsx.frontends.tflite.file import parse
     from opsx.frontends.tflite.graphs import read_model
 
