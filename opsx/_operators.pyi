@@ -21,6 +21,7 @@ class _abs(Op[..., Array]):
     ) -> Array: ...
 
 abs: _abs
+"""Return the magnitude of `x`. The least signed integer wraps to itself."""
 
 class _absolute_difference(Op[..., Array]):
     def __call__(
@@ -34,6 +35,7 @@ class _absolute_difference(Op[..., Array]):
     ) -> Array: ...
 
 absolute_difference: _absolute_difference
+"""Return the distance between `x` and `y`, which is right for unsigned integers too."""
 
 class _acos(Op[..., Array]):
     def __call__(
@@ -41,6 +43,7 @@ class _acos(Op[..., Array]):
     ) -> Array: ...
 
 acos: _acos
+"""Return the inverse cosine of `x`, in [0, pi]."""
 
 class _acosh(Op[..., Array]):
     def __call__(
@@ -48,6 +51,7 @@ class _acosh(Op[..., Array]):
     ) -> Array: ...
 
 acosh: _acosh
+"""Return the inverse hyperbolic cosine of `x`."""
 
 class _add(Op[..., Array]):
     def __call__(
@@ -61,6 +65,7 @@ class _add(Op[..., Array]):
     ) -> Array: ...
 
 add: _add
+"""Return `x + y`. On booleans it is `or`, as in NumPy."""
 
 class _affine_grid(Op[..., Array]):
     def __call__(
@@ -75,6 +80,7 @@ class _affine_grid(Op[..., Array]):
     ) -> Array: ...
 
 affine_grid: _affine_grid
+"""Return the grid for `grid_sample` that applies the matrices `theta`, (N, 2, 3) or (N, 3, 4)."""
 
 class _all(Op[..., Array]):
     def __call__(
@@ -89,6 +95,7 @@ class _all(Op[..., Array]):
     ) -> Array: ...
 
 all: _all
+"""Return whether no element along `axis` is zero. It is true of no elements."""
 
 class _any(Op[..., Array]):
     def __call__(
@@ -103,6 +110,7 @@ class _any(Op[..., Array]):
     ) -> Array: ...
 
 any: _any
+"""Return whether an element along `axis` is not zero. It is false of no elements."""
 
 class _arange(Op[..., Array]):
     def __call__(
@@ -118,6 +126,7 @@ class _arange(Op[..., Array]):
     ) -> Array: ...
 
 arange: _arange
+"""Return `start + i * step` for i = 0, 1, ..., up to but without `stop`."""
 
 class _argmax(Op[..., Array]):
     def __call__(
@@ -132,6 +141,7 @@ class _argmax(Op[..., Array]):
     ) -> Array: ...
 
 argmax: _argmax
+"""Return the place of the first maximum or NaN along `axis`, as int64."""
 
 class _argmin(Op[..., Array]):
     def __call__(
@@ -146,6 +156,7 @@ class _argmin(Op[..., Array]):
     ) -> Array: ...
 
 argmin: _argmin
+"""Return the place of the first minimum or NaN along `axis`, as int64."""
 
 class _argsort(Op[..., Array]):
     def __call__(
@@ -160,6 +171,7 @@ class _argsort(Op[..., Array]):
     ) -> Array: ...
 
 argsort: _argsort
+"""Return the int64 indices that put `x` in the order of `sort`."""
 
 class _argwhere(Op[..., Array]):
     def __call__(
@@ -167,6 +179,7 @@ class _argwhere(Op[..., Array]):
     ) -> Array: ...
 
 argwhere: _argwhere
+"""Return the int64 coordinates of the elements that are not zero: a row for each element."""
 
 class _asin(Op[..., Array]):
     def __call__(
@@ -174,6 +187,7 @@ class _asin(Op[..., Array]):
     ) -> Array: ...
 
 asin: _asin
+"""Return the inverse sine of `x`, in [-pi/2, pi/2]."""
 
 class _asinh(Op[..., Array]):
     def __call__(
@@ -181,6 +195,7 @@ class _asinh(Op[..., Array]):
     ) -> Array: ...
 
 asinh: _asinh
+"""Return the inverse hyperbolic sine of `x`."""
 
 class _astype(Op[..., Array]):
     def __call__(
@@ -194,6 +209,7 @@ class _astype(Op[..., Array]):
     ) -> Array: ...
 
 astype: _astype
+"""Convert `x` to `dtype`."""
 
 class _atan(Op[..., Array]):
     def __call__(
@@ -201,6 +217,7 @@ class _atan(Op[..., Array]):
     ) -> Array: ...
 
 atan: _atan
+"""Return the inverse tangent of `x`, in [-pi/2, pi/2]."""
 
 class _atan2(Op[..., Array]):
     def __call__(
@@ -214,6 +231,7 @@ class _atan2(Op[..., Array]):
     ) -> Array: ...
 
 atan2: _atan2
+"""Return the angle of the point (`x`, `y`), in [-pi, pi]. The signs of zeros count."""
 
 class _atanh(Op[..., Array]):
     def __call__(
@@ -221,6 +239,7 @@ class _atanh(Op[..., Array]):
     ) -> Array: ...
 
 atanh: _atanh
+"""Return the inverse hyperbolic tangent of `x`."""
 
 class _attention(Op[..., Array]):
     def __call__(
@@ -239,6 +258,7 @@ class _attention(Op[..., Array]):
     ) -> Array: ...
 
 attention: _attention
+"""Return `softmax(scale * query @ key.T + mask) @ value` for each head."""
 
 class _avg_pool1d(Op[..., Array]):
     def __call__(
@@ -257,6 +277,7 @@ class _avg_pool1d(Op[..., Array]):
     ) -> Array: ...
 
 avg_pool1d: _avg_pool1d
+"""Like `avg_pool2d`, for `x` (batch, channels, length)."""
 
 class _avg_pool2d(Op[..., Array]):
     def __call__(
@@ -275,6 +296,7 @@ class _avg_pool2d(Op[..., Array]):
     ) -> Array: ...
 
 avg_pool2d: _avg_pool2d
+"""Average each window of `x` (batch, channels, height, width). Windows are as in `max_pool2d`."""
 
 class _avg_pool3d(Op[..., Array]):
     def __call__(
@@ -293,6 +315,7 @@ class _avg_pool3d(Op[..., Array]):
     ) -> Array: ...
 
 avg_pool3d: _avg_pool3d
+"""Like `avg_pool2d`, for `x` (batch, channels, depth, height, width)."""
 
 class _batch_norm(Op[..., Array]):
     def __call__(
@@ -310,6 +333,7 @@ class _batch_norm(Op[..., Array]):
     ) -> Array: ...
 
 batch_norm: _batch_norm
+"""Return `(x - running_mean) / sqrt(running_var + eps) * weight + bias`, by channel."""
 
 class _batch_to_space(Op[..., Array]):
     def __call__(
@@ -324,6 +348,7 @@ class _batch_to_space(Op[..., Array]):
     ) -> Array: ...
 
 batch_to_space: _batch_to_space
+"""Move the first axis into blocks of the next ones, and crop: undoes `space_to_batch`."""
 
 class _bitcast(Op[..., Array]):
     def __call__(
@@ -337,6 +362,7 @@ class _bitcast(Op[..., Array]):
     ) -> Array: ...
 
 bitcast: _bitcast
+"""Read the bits of each element of `x` as `dtype`, a number type of the same width."""
 
 class _bitwise_and(Op[..., Array]):
     def __call__(
@@ -350,6 +376,7 @@ class _bitwise_and(Op[..., Array]):
     ) -> Array: ...
 
 bitwise_and: _bitwise_and
+"""Return `x & y`."""
 
 class _bitwise_invert(Op[..., Array]):
     def __call__(
@@ -357,6 +384,7 @@ class _bitwise_invert(Op[..., Array]):
     ) -> Array: ...
 
 bitwise_invert: _bitwise_invert
+"""Return `~x`. On booleans it is `not`."""
 
 class _bitwise_left_shift(Op[..., Array]):
     def __call__(
@@ -370,6 +398,7 @@ class _bitwise_left_shift(Op[..., Array]):
     ) -> Array: ...
 
 bitwise_left_shift: _bitwise_left_shift
+"""Return `x << y`. A count that is negative, or the width of the dtype or more, gives 0."""
 
 class _bitwise_or(Op[..., Array]):
     def __call__(
@@ -383,6 +412,7 @@ class _bitwise_or(Op[..., Array]):
     ) -> Array: ...
 
 bitwise_or: _bitwise_or
+"""Return `x | y`."""
 
 class _bitwise_right_shift(Op[..., Array]):
     def __call__(
@@ -396,6 +426,7 @@ class _bitwise_right_shift(Op[..., Array]):
     ) -> Array: ...
 
 bitwise_right_shift: _bitwise_right_shift
+"""Return `x >> y`, which keeps the sign."""
 
 class _bitwise_xor(Op[..., Array]):
     def __call__(
@@ -409,6 +440,7 @@ class _bitwise_xor(Op[..., Array]):
     ) -> Array: ...
 
 bitwise_xor: _bitwise_xor
+"""Return `x ^ y`."""
 
 class _broadcast_to(Op[..., Array]):
     def __call__(
@@ -422,6 +454,7 @@ class _broadcast_to(Op[..., Array]):
     ) -> Array: ...
 
 broadcast_to: _broadcast_to
+"""Repeat `x` along new leading axes, and along its axes of size 1, to fill `shape`."""
 
 class _ceil(Op[..., Array]):
     def __call__(
@@ -429,6 +462,7 @@ class _ceil(Op[..., Array]):
     ) -> Array: ...
 
 ceil: _ceil
+"""Round `x` toward plus infinity."""
 
 class _celu(Op[..., Array]):
     def __call__(
@@ -442,6 +476,7 @@ class _celu(Op[..., Array]):
     ) -> Array: ...
 
 celu: _celu
+"""Return `x` where it is positive, and `alpha * (exp(x / alpha) - 1)` elsewhere."""
 
 class _clip(Op[..., Array]):
     def __call__(
@@ -456,6 +491,7 @@ class _clip(Op[..., Array]):
     ) -> Array: ...
 
 clip: _clip
+"""Limit `x` to the bounds that are given. `max` wins where they cross; NaN propagates."""
 
 class _col2im(Op[..., Array]):
     def __call__(
@@ -473,6 +509,7 @@ class _col2im(Op[..., Array]):
     ) -> Array: ...
 
 col2im: _col2im
+"""Add patches into an image (batch, channels, *output_size), as PyTorch's `fold` does."""
 
 class _compress(Op[..., Array]):
     def __call__(
@@ -487,6 +524,7 @@ class _compress(Op[..., Array]):
     ) -> Array: ...
 
 compress: _compress
+"""Keep the slices along `axis`, or the elements of the flattened `x`, where `condition` holds."""
 
 class _concat(Op[..., Array]):
     def __call__(
@@ -500,6 +538,7 @@ class _concat(Op[..., Array]):
     ) -> Array: ...
 
 concat: _concat
+"""Join any number of arrays along `axis`. With None, they are flattened first."""
 
 class _conv1d(Op[..., Array]):
     def __call__(
@@ -518,6 +557,7 @@ class _conv1d(Op[..., Array]):
     ) -> Array: ...
 
 conv1d: _conv1d
+"""Like `conv2d`, for `x` (batch, channels, length). Uneven padding is `[(before, after)]`."""
 
 class _conv2d(Op[..., Array]):
     def __call__(
@@ -536,6 +576,7 @@ class _conv2d(Op[..., Array]):
     ) -> Array: ...
 
 conv2d: _conv2d
+"""Slide `weight` over `x`, without flipping it, and add `bias`."""
 
 class _conv3d(Op[..., Array]):
     def __call__(
@@ -554,6 +595,7 @@ class _conv3d(Op[..., Array]):
     ) -> Array: ...
 
 conv3d: _conv3d
+"""Like `conv2d`, for `x` (batch, channels, depth, height, width)."""
 
 class _conv_transpose1d(Op[..., Array]):
     def __call__(
@@ -573,6 +615,7 @@ class _conv_transpose1d(Op[..., Array]):
     ) -> Array: ...
 
 conv_transpose1d: _conv_transpose1d
+"""Like `conv_transpose2d`, for `x` (batch, channels, length)."""
 
 class _conv_transpose2d(Op[..., Array]):
     def __call__(
@@ -592,6 +635,7 @@ class _conv_transpose2d(Op[..., Array]):
     ) -> Array: ...
 
 conv_transpose2d: _conv_transpose2d
+"""Add a copy of `weight`, scaled by each element of `x`, every `stride` outputs; add `bias`."""
 
 class _conv_transpose3d(Op[..., Array]):
     def __call__(
@@ -611,6 +655,7 @@ class _conv_transpose3d(Op[..., Array]):
     ) -> Array: ...
 
 conv_transpose3d: _conv_transpose3d
+"""Like `conv_transpose2d`, for `x` (batch, channels, depth, height, width)."""
 
 class _copysign(Op[..., Array]):
     def __call__(
@@ -624,6 +669,7 @@ class _copysign(Op[..., Array]):
     ) -> Array: ...
 
 copysign: _copysign
+"""Return the magnitude of the float `x` with the sign of `y`."""
 
 class _cos(Op[..., Array]):
     def __call__(
@@ -631,6 +677,7 @@ class _cos(Op[..., Array]):
     ) -> Array: ...
 
 cos: _cos
+"""Return the cosine of `x`, an angle in radians of any size."""
 
 class _cosh(Op[..., Array]):
     def __call__(
@@ -638,6 +685,7 @@ class _cosh(Op[..., Array]):
     ) -> Array: ...
 
 cosh: _cosh
+"""Return the hyperbolic cosine of `x`."""
 
 class _cumprod(Op[..., Array]):
     def __call__(
@@ -654,6 +702,7 @@ class _cumprod(Op[..., Array]):
     ) -> Array: ...
 
 cumprod: _cumprod
+"""Return the running products along `axis`. The arguments are those of `cumsum`."""
 
 class _cumsum(Op[..., Array]):
     def __call__(
@@ -670,6 +719,7 @@ class _cumsum(Op[..., Array]):
     ) -> Array: ...
 
 cumsum: _cumsum
+"""Return the running sums along `axis`, or of the flattened `x`."""
 
 class _deform_conv(Op[..., Array]):
     def __call__(
@@ -690,6 +740,7 @@ class _deform_conv(Op[..., Array]):
     ) -> Array: ...
 
 deform_conv: _deform_conv
+"""Convolve as `conv2d` does, but with each tap moved by `offset` and scaled by `mask`."""
 
 class _depth_to_space(Op[..., Array]):
     def __call__(
@@ -705,6 +756,7 @@ class _depth_to_space(Op[..., Array]):
     ) -> Array: ...
 
 depth_to_space: _depth_to_space
+"""Move channels into square blocks of pixels: the inverse of `space_to_depth`."""
 
 class _dequantize(Op[..., Array]):
     def __call__(
@@ -720,6 +772,7 @@ class _dequantize(Op[..., Array]):
     ) -> Array: ...
 
 dequantize: _dequantize
+"""Return `(q - zero_point) * scale`, in the scale's dtype: float32 for a Python number."""
 
 class _dft(Op[..., Array]):
     def __call__(
@@ -736,6 +789,7 @@ class _dft(Op[..., Array]):
     ) -> Array: ...
 
 dft: _dft
+"""Return the discrete Fourier transform along `axis`, in O(n log n)."""
 
 class _divide(Op[..., Array]):
     def __call__(
@@ -749,6 +803,7 @@ class _divide(Op[..., Array]):
     ) -> Array: ...
 
 divide: _divide
+"""Return `x / y`. Integers give float32."""
 
 class _dropout(Op[..., Array]):
     def __call__(
@@ -765,6 +820,7 @@ class _dropout(Op[..., Array]):
     ) -> Array: ...
 
 dropout: _dropout
+"""Zero each element with probability `p`, and scale the rest by `1 / (1 - p)`."""
 
 class _dropout_backward(Op[..., Array]):
     def __call__(
@@ -779,6 +835,7 @@ class _dropout_backward(Op[..., Array]):
     ) -> Array: ...
 
 dropout_backward: _dropout_backward
+"""Apply the `mask` that `dropout` returned, and its scale, to the gradient `dy`."""
 
 class _einsum(Op[..., Array]):
     def __call__(
@@ -792,6 +849,7 @@ class _einsum(Op[..., Array]):
     ) -> Array: ...
 
 einsum: _einsum
+"""Multiply and sum a list of arrays as `equation` says: `einsum("ij,jk->ik", [a, b])`."""
 
 class _elu(Op[..., Array]):
     def __call__(
@@ -805,6 +863,7 @@ class _elu(Op[..., Array]):
     ) -> Array: ...
 
 elu: _elu
+"""Return `x` where it is positive, and `alpha * (exp(x) - 1)` elsewhere."""
 
 class _embedding(Op[..., Array]):
     def __call__(
@@ -818,6 +877,7 @@ class _embedding(Op[..., Array]):
     ) -> Array: ...
 
 embedding: _embedding
+"""Return the row of `weight` for each index."""
 
 class _equal(Op[..., Array]):
     def __call__(
@@ -831,6 +891,7 @@ class _equal(Op[..., Array]):
     ) -> Array: ...
 
 equal: _equal
+"""Return `x == y`."""
 
 class _erf(Op[..., Array]):
     def __call__(
@@ -838,6 +899,7 @@ class _erf(Op[..., Array]):
     ) -> Array: ...
 
 erf: _erf
+"""Return the error function of `x`."""
 
 class _erfc(Op[..., Array]):
     def __call__(
@@ -845,6 +907,7 @@ class _erfc(Op[..., Array]):
     ) -> Array: ...
 
 erfc: _erfc
+"""Return `1 - erf(x)`, accurately for large `x`."""
 
 class _exp(Op[..., Array]):
     def __call__(
@@ -852,6 +915,7 @@ class _exp(Op[..., Array]):
     ) -> Array: ...
 
 exp: _exp
+"""Return e to the power of `x`."""
 
 class _expand_dims(Op[..., Array]):
     def __call__(
@@ -865,6 +929,7 @@ class _expand_dims(Op[..., Array]):
     ) -> Array: ...
 
 expand_dims: _expand_dims
+"""Add axes of size 1, at the places in the result that `axis` names."""
 
 class _expm1(Op[..., Array]):
     def __call__(
@@ -872,6 +937,7 @@ class _expm1(Op[..., Array]):
     ) -> Array: ...
 
 expm1: _expm1
+"""Return `exp(x) - 1`, accurately for small `x`."""
 
 class _eye(Op[..., Array]):
     def __call__(
@@ -887,6 +953,7 @@ class _eye(Op[..., Array]):
     ) -> Array: ...
 
 eye: _eye
+"""Return a matrix of zeros with ones on diagonal `k`; a positive `k` is above the main one."""
 
 class _flip(Op[..., Array]):
     def __call__(
@@ -900,6 +967,7 @@ class _flip(Op[..., Array]):
     ) -> Array: ...
 
 flip: _flip
+"""Reverse the order of the elements along `axis`. None means every axis."""
 
 class _floor(Op[..., Array]):
     def __call__(
@@ -907,6 +975,7 @@ class _floor(Op[..., Array]):
     ) -> Array: ...
 
 floor: _floor
+"""Round `x` toward minus infinity."""
 
 class _floor_divide(Op[..., Array]):
     def __call__(
@@ -920,6 +989,7 @@ class _floor_divide(Op[..., Array]):
     ) -> Array: ...
 
 floor_divide: _floor_divide
+"""Return `x // y`, rounded toward minus infinity. An integer divided by 0 gives 0."""
 
 class _fmod(Op[..., Array]):
     def __call__(
@@ -933,6 +1003,7 @@ class _fmod(Op[..., Array]):
     ) -> Array: ...
 
 fmod: _fmod
+"""Return the exact remainder with the sign of `x`, as in C. An integer modulo 0 is 0."""
 
 class _full(Op[..., Array]):
     def __call__(
@@ -947,6 +1018,7 @@ class _full(Op[..., Array]):
     ) -> Array: ...
 
 full: _full
+"""Return `fill_value`, a number or a tensor, broadcast to `shape`."""
 
 class _gather(Op[..., Array]):
     def __call__(
@@ -962,6 +1034,7 @@ class _gather(Op[..., Array]):
     ) -> Array: ...
 
 gather: _gather
+"""Take the slices at `indices` along `axis`, which the indices' axes replace."""
 
 class _gather_elements(Op[..., Array]):
     def __call__(
@@ -976,6 +1049,7 @@ class _gather_elements(Op[..., Array]):
     ) -> Array: ...
 
 gather_elements: _gather_elements
+"""Take one element along `axis` for each index: `y[i, j] = x[indices[i, j], j]` on axis 0."""
 
 class _gather_nd(Op[..., Array]):
     def __call__(
@@ -990,6 +1064,7 @@ class _gather_nd(Op[..., Array]):
     ) -> Array: ...
 
 gather_nd: _gather_nd
+"""Take the slice of `x` at each tuple of coordinates in the last axis of `indices`."""
 
 class _gelu(Op[..., Array]):
     def __call__(
@@ -1003,6 +1078,7 @@ class _gelu(Op[..., Array]):
     ) -> Array: ...
 
 gelu: _gelu
+"""Return `x` times the normal distribution function of `x`, or its `"tanh"` approximation."""
 
 class _getitem(Op[..., Array]):
     def __call__(
@@ -1016,6 +1092,7 @@ class _getitem(Op[..., Array]):
     ) -> Array: ...
 
 getitem: _getitem
+"""Return `x[key]`, where `key` is integers, slices, None and `...`, as in NumPy."""
 
 class _greater(Op[..., Array]):
     def __call__(
@@ -1029,6 +1106,7 @@ class _greater(Op[..., Array]):
     ) -> Array: ...
 
 greater: _greater
+"""Return `x > y`."""
 
 class _greater_equal(Op[..., Array]):
     def __call__(
@@ -1042,6 +1120,7 @@ class _greater_equal(Op[..., Array]):
     ) -> Array: ...
 
 greater_equal: _greater_equal
+"""Return `x >= y`."""
 
 class _grid_sample(Op[..., Array]):
     def __call__(
@@ -1058,6 +1137,7 @@ class _grid_sample(Op[..., Array]):
     ) -> Array: ...
 
 grid_sample: _grid_sample
+"""Read `x` (N, C, *sizes) at the places in `grid` (N, *new sizes, number of sizes)."""
 
 class _group_norm(Op[..., Array]):
     def __call__(
@@ -1074,6 +1154,7 @@ class _group_norm(Op[..., Array]):
     ) -> Array: ...
 
 group_norm: _group_norm
+"""Give each group of a sample's channels mean 0 and variance 1, then scale and shift."""
 
 class _gru(Op[..., tuple[Any, ...]]):
     def __call__(
@@ -1096,6 +1177,7 @@ class _gru(Op[..., tuple[Any, ...]]):
     ) -> tuple[Any, ...]: ...
 
 gru: _gru
+"""Run a gated recurrent unit over time. Return every hidden state, and the last."""
 
 class _hard_sigmoid(Op[..., Array]):
     def __call__(
@@ -1110,6 +1192,7 @@ class _hard_sigmoid(Op[..., Array]):
     ) -> Array: ...
 
 hard_sigmoid: _hard_sigmoid
+"""Return `alpha * x + beta`, limited to [0, 1]."""
 
 class _hard_swish(Op[..., Array]):
     def __call__(
@@ -1117,6 +1200,7 @@ class _hard_swish(Op[..., Array]):
     ) -> Array: ...
 
 hard_swish: _hard_swish
+"""Return `x * relu6(x + 3) / 6`."""
 
 class _hypot(Op[..., Array]):
     def __call__(
@@ -1130,6 +1214,7 @@ class _hypot(Op[..., Array]):
     ) -> Array: ...
 
 hypot: _hypot
+"""Return `sqrt(x ** 2 + y ** 2)`, without overflow or underflow on the way."""
 
 class _instance_norm(Op[..., Array]):
     def __call__(
@@ -1145,6 +1230,7 @@ class _instance_norm(Op[..., Array]):
     ) -> Array: ...
 
 instance_norm: _instance_norm
+"""Give each channel of each sample mean 0 and variance 1, then scale and shift by channel."""
 
 class _isfinite(Op[..., Array]):
     def __call__(
@@ -1152,6 +1238,7 @@ class _isfinite(Op[..., Array]):
     ) -> Array: ...
 
 isfinite: _isfinite
+"""Return whether `x` is neither infinite nor NaN."""
 
 class _isinf(Op[..., Array]):
     def __call__(
@@ -1159,6 +1246,7 @@ class _isinf(Op[..., Array]):
     ) -> Array: ...
 
 isinf: _isinf
+"""Return whether `x` is infinite, of either sign."""
 
 class _isnan(Op[..., Array]):
     def __call__(
@@ -1166,6 +1254,7 @@ class _isnan(Op[..., Array]):
     ) -> Array: ...
 
 isnan: _isnan
+"""Return whether `x` is NaN."""
 
 class _layer_norm(Op[..., Array]):
     def __call__(
@@ -1182,6 +1271,7 @@ class _layer_norm(Op[..., Array]):
     ) -> Array: ...
 
 layer_norm: _layer_norm
+"""Give the last axes, of `normalized_shape`, mean 0 and variance 1, then scale and shift."""
 
 class _leaky_relu(Op[..., Array]):
     def __call__(
@@ -1195,6 +1285,7 @@ class _leaky_relu(Op[..., Array]):
     ) -> Array: ...
 
 leaky_relu: _leaky_relu
+"""Scale the negative values of `x` by `negative_slope`."""
 
 class _less(Op[..., Array]):
     def __call__(
@@ -1208,6 +1299,7 @@ class _less(Op[..., Array]):
     ) -> Array: ...
 
 less: _less
+"""Return `x < y`."""
 
 class _less_equal(Op[..., Array]):
     def __call__(
@@ -1221,6 +1313,7 @@ class _less_equal(Op[..., Array]):
     ) -> Array: ...
 
 less_equal: _less_equal
+"""Return `x <= y`."""
 
 class _linear(Op[..., Array]):
     def __call__(
@@ -1235,6 +1328,7 @@ class _linear(Op[..., Array]):
     ) -> Array: ...
 
 linear: _linear
+"""Return `x @ weight.T + bias`, for `x` (..., in), `weight` (out, in) and `bias` (out,)."""
 
 class _local_response_norm(Op[..., Array]):
     def __call__(
@@ -1253,6 +1347,7 @@ class _local_response_norm(Op[..., Array]):
     ) -> Array: ...
 
 local_response_norm: _local_response_norm
+"""Return `x / (k + alpha / size * s) ** beta`; `s` adds the squares of `size` channels."""
 
 class _log(Op[..., Array]):
     def __call__(
@@ -1260,6 +1355,7 @@ class _log(Op[..., Array]):
     ) -> Array: ...
 
 log: _log
+"""Return the natural logarithm of `x`."""
 
 class _log10(Op[..., Array]):
     def __call__(
@@ -1267,6 +1363,7 @@ class _log10(Op[..., Array]):
     ) -> Array: ...
 
 log10: _log10
+"""Return the logarithm of `x` to base 10."""
 
 class _log1p(Op[..., Array]):
     def __call__(
@@ -1274,6 +1371,7 @@ class _log1p(Op[..., Array]):
     ) -> Array: ...
 
 log1p: _log1p
+"""Return `log(1 + x)`, accurately for small `x`."""
 
 class _log2(Op[..., Array]):
     def __call__(
@@ -1281,6 +1379,7 @@ class _log2(Op[..., Array]):
     ) -> Array: ...
 
 log2: _log2
+"""Return the logarithm of `x` to base 2."""
 
 class _log_sigmoid(Op[..., Array]):
     def __call__(
@@ -1288,6 +1387,7 @@ class _log_sigmoid(Op[..., Array]):
     ) -> Array: ...
 
 log_sigmoid: _log_sigmoid
+"""Return `log(sigmoid(x))`, without underflow."""
 
 class _log_softmax(Op[..., Array]):
     def __call__(
@@ -1301,6 +1401,7 @@ class _log_softmax(Op[..., Array]):
     ) -> Array: ...
 
 log_softmax: _log_softmax
+"""Return `log(softmax(x, axis))`, without overflow or underflow."""
 
 class _logaddexp(Op[..., Array]):
     def __call__(
@@ -1314,6 +1415,7 @@ class _logaddexp(Op[..., Array]):
     ) -> Array: ...
 
 logaddexp: _logaddexp
+"""Return `log(exp(x) + exp(y))`, without overflow."""
 
 class _logical_and(Op[..., Array]):
     def __call__(
@@ -1327,6 +1429,7 @@ class _logical_and(Op[..., Array]):
     ) -> Array: ...
 
 logical_and: _logical_and
+"""Return whether both `x` and `y` are not zero."""
 
 class _logical_not(Op[..., Array]):
     def __call__(
@@ -1334,6 +1437,7 @@ class _logical_not(Op[..., Array]):
     ) -> Array: ...
 
 logical_not: _logical_not
+"""Return whether `x` is zero."""
 
 class _logical_or(Op[..., Array]):
     def __call__(
@@ -1347,6 +1451,7 @@ class _logical_or(Op[..., Array]):
     ) -> Array: ...
 
 logical_or: _logical_or
+"""Return whether `x` or `y` is not zero."""
 
 class _logical_xor(Op[..., Array]):
     def __call__(
@@ -1360,6 +1465,7 @@ class _logical_xor(Op[..., Array]):
     ) -> Array: ...
 
 logical_xor: _logical_xor
+"""Return whether exactly one of `x` and `y` is not zero."""
 
 class _logsumexp(Op[..., Array]):
     def __call__(
@@ -1374,6 +1480,7 @@ class _logsumexp(Op[..., Array]):
     ) -> Array: ...
 
 logsumexp: _logsumexp
+"""Return `log(sum(exp(x)))` along `axis`, without overflow. It is -inf of no elements."""
 
 class _lp_pool1d(Op[..., Array]):
     def __call__(
@@ -1392,6 +1499,7 @@ class _lp_pool1d(Op[..., Array]):
     ) -> Array: ...
 
 lp_pool1d: _lp_pool1d
+"""Like `lp_pool2d`, for `x` (batch, channels, length)."""
 
 class _lp_pool2d(Op[..., Array]):
     def __call__(
@@ -1410,6 +1518,7 @@ class _lp_pool2d(Op[..., Array]):
     ) -> Array: ...
 
 lp_pool2d: _lp_pool2d
+"""Take `sum(abs(x) ** p) ** (1 / p)` of each window of `x` (batch, channels, height, width)."""
 
 class _lp_pool3d(Op[..., Array]):
     def __call__(
@@ -1428,6 +1537,7 @@ class _lp_pool3d(Op[..., Array]):
     ) -> Array: ...
 
 lp_pool3d: _lp_pool3d
+"""Like `lp_pool2d`, for `x` (batch, channels, depth, height, width)."""
 
 class _lstm(Op[..., tuple[Any, ...]]):
     def __call__(
@@ -1452,6 +1562,7 @@ class _lstm(Op[..., tuple[Any, ...]]):
     ) -> tuple[Any, ...]: ...
 
 lstm: _lstm
+"""Run a long short-term memory over time. Return every hidden state, the last, and its cell."""
 
 class _matmul(Op[..., Array]):
     def __call__(
@@ -1465,6 +1576,7 @@ class _matmul(Op[..., Array]):
     ) -> Array: ...
 
 matmul: _matmul
+"""Return the matrix product `a @ b`, as NumPy does."""
 
 class _max(Op[..., Array]):
     def __call__(
@@ -1479,6 +1591,7 @@ class _max(Op[..., Array]):
     ) -> Array: ...
 
 max: _max
+"""Return the greatest element along `axis`, or NaN if there is one."""
 
 class _max_pool1d(Op[..., Array]):
     def __call__(
@@ -1497,6 +1610,7 @@ class _max_pool1d(Op[..., Array]):
     ) -> Array: ...
 
 max_pool1d: _max_pool1d
+"""Like `max_pool2d`, for `x` (batch, channels, length)."""
 
 class _max_pool2d(Op[..., Array]):
     def __call__(
@@ -1515,6 +1629,7 @@ class _max_pool2d(Op[..., Array]):
     ) -> Array: ...
 
 max_pool2d: _max_pool2d
+"""Take the greatest element, or NaN, of each window of `x` (batch, channels, height, width)."""
 
 class _max_pool3d(Op[..., Array]):
     def __call__(
@@ -1533,6 +1648,7 @@ class _max_pool3d(Op[..., Array]):
     ) -> Array: ...
 
 max_pool3d: _max_pool3d
+"""Like `max_pool2d`, for `x` (batch, channels, depth, height, width)."""
 
 class _max_unpool(Op[..., Array]):
     def __call__(
@@ -1547,6 +1663,7 @@ class _max_unpool(Op[..., Array]):
     ) -> Array: ...
 
 max_unpool: _max_unpool
+"""Put the elements of `x` (batch, channels, ...) back at the `indices` of a max pooling."""
 
 class _maximum(Op[..., Array]):
     def __call__(
@@ -1560,6 +1677,7 @@ class _maximum(Op[..., Array]):
     ) -> Array: ...
 
 maximum: _maximum
+"""Return the greater of `x` and `y`, or NaN if either is."""
 
 class _mean(Op[..., Array]):
     def __call__(
@@ -1575,6 +1693,7 @@ class _mean(Op[..., Array]):
     ) -> Array: ...
 
 mean: _mean
+"""Average the elements along `axis`. The mean of nothing is NaN, or 0 as an integer."""
 
 class _min(Op[..., Array]):
     def __call__(
@@ -1589,6 +1708,7 @@ class _min(Op[..., Array]):
     ) -> Array: ...
 
 min: _min
+"""Return the least element along `axis`, or NaN if there is one."""
 
 class _minimum(Op[..., Array]):
     def __call__(
@@ -1602,6 +1722,7 @@ class _minimum(Op[..., Array]):
     ) -> Array: ...
 
 minimum: _minimum
+"""Return the lesser of `x` and `y`, or NaN if either is."""
 
 class _mish(Op[..., Array]):
     def __call__(
@@ -1609,6 +1730,7 @@ class _mish(Op[..., Array]):
     ) -> Array: ...
 
 mish: _mish
+"""Return `x * tanh(softplus(x))`."""
 
 class _mod(Op[..., Array]):
     def __call__(
@@ -1622,6 +1744,7 @@ class _mod(Op[..., Array]):
     ) -> Array: ...
 
 mod: _mod
+"""Return `x % y`, with the sign of `y` as in Python. An integer modulo 0 is 0."""
 
 class _multiply(Op[..., Array]):
     def __call__(
@@ -1635,6 +1758,7 @@ class _multiply(Op[..., Array]):
     ) -> Array: ...
 
 multiply: _multiply
+"""Return `x * y`. On booleans it is `and`, as in NumPy."""
 
 class _negative(Op[..., Array]):
     def __call__(
@@ -1642,6 +1766,7 @@ class _negative(Op[..., Array]):
     ) -> Array: ...
 
 negative: _negative
+"""Return `-x`."""
 
 class _non_max_suppression(Op[..., Array]):
     def __call__(
@@ -1659,6 +1784,7 @@ class _non_max_suppression(Op[..., Array]):
     ) -> Array: ...
 
 non_max_suppression: _non_max_suppression
+"""Select boxes by falling score, skipping those that overlap a selected one of their class."""
 
 class _nonzero(Op[..., tuple[Array, ...]]):
     def __call__(
@@ -1666,6 +1792,7 @@ class _nonzero(Op[..., tuple[Array, ...]]):
     ) -> tuple[Array, ...]: ...
 
 nonzero: _nonzero
+"""Return the int64 coordinates of the elements that are not zero: a tensor for each axis."""
 
 class _normalize(Op[..., Array]):
     def __call__(
@@ -1681,6 +1808,7 @@ class _normalize(Op[..., Array]):
     ) -> Array: ...
 
 normalize: _normalize
+"""Divide `x` by its `p`-norm along `axis`, or by `eps` if that is greater. `p` may be inf."""
 
 class _not_equal(Op[..., Array]):
     def __call__(
@@ -1694,6 +1822,7 @@ class _not_equal(Op[..., Array]):
     ) -> Array: ...
 
 not_equal: _not_equal
+"""Return `x != y`."""
 
 class _one_hot(Op[..., Array]):
     def __call__(
@@ -1711,6 +1840,7 @@ class _one_hot(Op[..., Array]):
     ) -> Array: ...
 
 one_hot: _one_hot
+"""Add an axis of size `depth` that holds `on` at each index and `off` elsewhere."""
 
 class _pad(Op[..., Array]):
     def __call__(
@@ -1726,6 +1856,7 @@ class _pad(Op[..., Array]):
     ) -> Array: ...
 
 pad: _pad
+"""Extend each axis at both ends, as NumPy does."""
 
 class _positive(Op[..., Array]):
     def __call__(
@@ -1733,6 +1864,7 @@ class _positive(Op[..., Array]):
     ) -> Array: ...
 
 positive: _positive
+"""Return `+x`, a copy."""
 
 class _pow(Op[..., Array]):
     def __call__(
@@ -1746,6 +1878,7 @@ class _pow(Op[..., Array]):
     ) -> Array: ...
 
 pow: _pow
+"""Return `x ** y`, with C's special cases: `pow(x, 0)` and `pow(1, y)` are always 1."""
 
 class _power(Op[..., Array]):
     def __call__(
@@ -1759,6 +1892,7 @@ class _power(Op[..., Array]):
     ) -> Array: ...
 
 power: _power
+"""Return `x ** y`, with C's special cases: `pow(x, 0)` and `pow(1, y)` are always 1."""
 
 class _prelu(Op[..., Array]):
     def __call__(
@@ -1772,6 +1906,7 @@ class _prelu(Op[..., Array]):
     ) -> Array: ...
 
 prelu: _prelu
+"""Scale the negative values of `x` by `alpha`. The two broadcast together."""
 
 class _prod(Op[..., Array]):
     def __call__(
@@ -1787,6 +1922,7 @@ class _prod(Op[..., Array]):
     ) -> Array: ...
 
 prod: _prod
+"""Multiply the elements along `axis`. Integers give a 64-bit integer, and wrap."""
 
 class _quantize(Op[..., Array]):
     def __call__(
@@ -1804,6 +1940,7 @@ class _quantize(Op[..., Array]):
     ) -> Array: ...
 
 quantize: _quantize
+"""Return `round(x / scale) + zero_point`, clamped to `dtype`. NaN gives the zero point."""
 
 class _reciprocal(Op[..., Array]):
     def __call__(
@@ -1811,6 +1948,7 @@ class _reciprocal(Op[..., Array]):
     ) -> Array: ...
 
 reciprocal: _reciprocal
+"""Return `1 / x`. Integers give float32."""
 
 class _relu(Op[..., Array]):
     def __call__(
@@ -1818,6 +1956,7 @@ class _relu(Op[..., Array]):
     ) -> Array: ...
 
 relu: _relu
+"""Return `max(x, 0)`. NaN passes through."""
 
 class _relu6(Op[..., Array]):
     def __call__(
@@ -1825,6 +1964,7 @@ class _relu6(Op[..., Array]):
     ) -> Array: ...
 
 relu6: _relu6
+"""Limit `x` to [0, 6]. NaN passes through."""
 
 class _remainder(Op[..., Array]):
     def __call__(
@@ -1838,6 +1978,7 @@ class _remainder(Op[..., Array]):
     ) -> Array: ...
 
 remainder: _remainder
+"""Return `x % y`, with the sign of `y` as in Python. An integer modulo 0 is 0."""
 
 class _requantize(Op[..., Array]):
     def __call__(
@@ -1855,6 +1996,7 @@ class _requantize(Op[..., Array]):
     ) -> Array: ...
 
 requantize: _requantize
+"""Return `x * multiplier * 2**(shift - 31) + zero_point`, clamped to an 8- or 16-bit `dtype`."""
 
 class _reshape(Op[..., Array]):
     def __call__(
@@ -1868,6 +2010,7 @@ class _reshape(Op[..., Array]):
     ) -> Array: ...
 
 reshape: _reshape
+"""Return the same elements, in row-major order, in another shape. One size may be -1."""
 
 class _resize(Op[..., Array]):
     def __call__(
@@ -1892,6 +2035,7 @@ class _resize(Op[..., Array]):
     ) -> Array: ...
 
 resize: _resize
+"""Resample `x` along `axes`, by default its last ones, as ONNX's Resize does."""
 
 class _reverse_sequence(Op[..., Array]):
     def __call__(
@@ -1907,6 +2051,7 @@ class _reverse_sequence(Op[..., Array]):
     ) -> Array: ...
 
 reverse_sequence: _reverse_sequence
+"""Reverse the first `lengths[b]` steps along `time_axis` of each entry `b` of the batch."""
 
 class _rms_norm(Op[..., Array]):
     def __call__(
@@ -1922,6 +2067,7 @@ class _rms_norm(Op[..., Array]):
     ) -> Array: ...
 
 rms_norm: _rms_norm
+"""Return `x / sqrt(mean(x ** 2) + eps) * weight` over the last axes, of `normalized_shape`."""
 
 class _rnn(Op[..., tuple[Any, ...]]):
     def __call__(
@@ -1943,6 +2089,7 @@ class _rnn(Op[..., tuple[Any, ...]]):
     ) -> tuple[Any, ...]: ...
 
 rnn: _rnn
+"""Run `h = tanh(x[t] @ w.T + h @ r.T + biases)` over time. Return every `h`, and the last."""
 
 class _roi_align(Op[..., Array]):
     def __call__(
@@ -1962,6 +2109,7 @@ class _roi_align(Op[..., Array]):
     ) -> Array: ...
 
 roi_align: _roi_align
+"""Pool each box of `x` (N, C, H, W) into `output_size` bins, giving (boxes, C, height, width)."""
 
 class _round(Op[..., Array]):
     def __call__(
@@ -1969,6 +2117,7 @@ class _round(Op[..., Array]):
     ) -> Array: ...
 
 round: _round
+"""Round `x` to the nearest whole number, and halves to the even one."""
 
 class _rsqrt(Op[..., Array]):
     def __call__(
@@ -1976,6 +2125,7 @@ class _rsqrt(Op[..., Array]):
     ) -> Array: ...
 
 rsqrt: _rsqrt
+"""Return `1 / sqrt(x)`."""
 
 class _scatter_elements(Op[..., Array]):
     def __call__(
@@ -1992,6 +2142,7 @@ class _scatter_elements(Op[..., Array]):
     ) -> Array: ...
 
 scatter_elements: _scatter_elements
+"""Return `x` with `updates` written where `gather_elements` would read."""
 
 class _scatter_nd(Op[..., Array]):
     def __call__(
@@ -2007,6 +2158,7 @@ class _scatter_nd(Op[..., Array]):
     ) -> Array: ...
 
 scatter_nd: _scatter_nd
+"""Return `x` with `updates` written where `gather_nd` would read."""
 
 class _selu(Op[..., Array]):
     def __call__(
@@ -2021,6 +2173,7 @@ class _selu(Op[..., Array]):
     ) -> Array: ...
 
 selu: _selu
+"""Return `scale * elu(x, alpha)`. The defaults make a network self-normalising."""
 
 class _sigmoid(Op[..., Array]):
     def __call__(
@@ -2028,6 +2181,7 @@ class _sigmoid(Op[..., Array]):
     ) -> Array: ...
 
 sigmoid: _sigmoid
+"""Return `1 / (1 + exp(-x))`."""
 
 class _sign(Op[..., Array]):
     def __call__(
@@ -2035,6 +2189,7 @@ class _sign(Op[..., Array]):
     ) -> Array: ...
 
 sign: _sign
+"""Return -1, 0 or 1 by the sign of `x`, and NaN for NaN."""
 
 class _signbit(Op[..., Array]):
     def __call__(
@@ -2042,6 +2197,7 @@ class _signbit(Op[..., Array]):
     ) -> Array: ...
 
 signbit: _signbit
+"""Return whether the sign of `x` is minus, as it is for -0.0."""
 
 class _silu(Op[..., Array]):
     def __call__(
@@ -2049,6 +2205,7 @@ class _silu(Op[..., Array]):
     ) -> Array: ...
 
 silu: _silu
+"""Return `x * sigmoid(x)`, also known as swish."""
 
 class _sin(Op[..., Array]):
     def __call__(
@@ -2056,6 +2213,7 @@ class _sin(Op[..., Array]):
     ) -> Array: ...
 
 sin: _sin
+"""Return the sine of `x`, an angle in radians of any size."""
 
 class _sinh(Op[..., Array]):
     def __call__(
@@ -2063,6 +2221,7 @@ class _sinh(Op[..., Array]):
     ) -> Array: ...
 
 sinh: _sinh
+"""Return the hyperbolic sine of `x`."""
 
 class _softmax(Op[..., Array]):
     def __call__(
@@ -2076,6 +2235,7 @@ class _softmax(Op[..., Array]):
     ) -> Array: ...
 
 softmax: _softmax
+"""Return `exp(x)` scaled to sum to 1 along `axis`, without overflow."""
 
 class _softplus(Op[..., Array]):
     def __call__(
@@ -2090,6 +2250,7 @@ class _softplus(Op[..., Array]):
     ) -> Array: ...
 
 softplus: _softplus
+"""Return `log(1 + exp(beta * x)) / beta`, or `x` where `beta * x` is above `threshold`."""
 
 class _softsign(Op[..., Array]):
     def __call__(
@@ -2097,6 +2258,7 @@ class _softsign(Op[..., Array]):
     ) -> Array: ...
 
 softsign: _softsign
+"""Return `x / (1 + abs(x))`."""
 
 class _sort(Op[..., Array]):
     def __call__(
@@ -2111,6 +2273,7 @@ class _sort(Op[..., Array]):
     ) -> Array: ...
 
 sort: _sort
+"""Sort along `axis`, or the flattened `x`."""
 
 class _space_to_batch(Op[..., Array]):
     def __call__(
@@ -2125,6 +2288,7 @@ class _space_to_batch(Op[..., Array]):
     ) -> Array: ...
 
 space_to_batch: _space_to_batch
+"""Pad the axes after the first with zeros, and move their blocks into the first."""
 
 class _space_to_depth(Op[..., Array]):
     def __call__(
@@ -2140,6 +2304,7 @@ class _space_to_depth(Op[..., Array]):
     ) -> Array: ...
 
 space_to_depth: _space_to_depth
+"""Move square blocks of pixels of an NCHW (or NHWC) tensor into its channels."""
 
 class _split(Op[..., tuple[Array, ...]]):
     def __call__(
@@ -2154,6 +2319,7 @@ class _split(Op[..., tuple[Array, ...]]):
     ) -> tuple[Array, ...]: ...
 
 split: _split
+"""Cut `x` along `axis`: into a number of equal parts, or before each of some indices."""
 
 class _sqrt(Op[..., Array]):
     def __call__(
@@ -2161,6 +2327,7 @@ class _sqrt(Op[..., Array]):
     ) -> Array: ...
 
 sqrt: _sqrt
+"""Return the square root of `x`."""
 
 class _square(Op[..., Array]):
     def __call__(
@@ -2168,6 +2335,7 @@ class _square(Op[..., Array]):
     ) -> Array: ...
 
 square: _square
+"""Return `x * x`."""
 
 class _squared_difference(Op[..., Array]):
     def __call__(
@@ -2181,6 +2349,7 @@ class _squared_difference(Op[..., Array]):
     ) -> Array: ...
 
 squared_difference: _squared_difference
+"""Return `(x - y) ** 2`."""
 
 class _squeeze(Op[..., Array]):
     def __call__(
@@ -2194,6 +2363,7 @@ class _squeeze(Op[..., Array]):
     ) -> Array: ...
 
 squeeze: _squeeze
+"""Remove axes of size 1: those of `axis`, or all of them."""
 
 class _stack(Op[..., Array]):
     def __call__(
@@ -2207,6 +2377,7 @@ class _stack(Op[..., Array]):
     ) -> Array: ...
 
 stack: _stack
+"""Join arrays of one shape along a new axis."""
 
 class _std(Op[..., Array]):
     def __call__(
@@ -2222,6 +2393,7 @@ class _std(Op[..., Array]):
     ) -> Array: ...
 
 std: _std
+"""Return the standard deviation along `axis`: the square root of `var`."""
 
 class _strided_slice(Op[..., Array]):
     def __call__(
@@ -2238,6 +2410,7 @@ class _strided_slice(Op[..., Array]):
     ) -> Array: ...
 
 strided_slice: _strided_slice
+"""Apply `start:stop:step`, as Python does, to each of `axes`; by default, the first ones."""
 
 class _subtract(Op[..., Array]):
     def __call__(
@@ -2251,6 +2424,7 @@ class _subtract(Op[..., Array]):
     ) -> Array: ...
 
 subtract: _subtract
+"""Return `x - y`."""
 
 class _sum(Op[..., Array]):
     def __call__(
@@ -2266,6 +2440,7 @@ class _sum(Op[..., Array]):
     ) -> Array: ...
 
 sum: _sum
+"""Add the elements along `axis`."""
 
 class _take(Op[..., Array]):
     def __call__(
@@ -2280,6 +2455,7 @@ class _take(Op[..., Array]):
     ) -> Array: ...
 
 take: _take
+"""Take the slices at `indices` along `axis`, or the elements of the flattened `x`."""
 
 class _take_along_axis(Op[..., Array]):
     def __call__(
@@ -2294,6 +2470,7 @@ class _take_along_axis(Op[..., Array]):
     ) -> Array: ...
 
 take_along_axis: _take_along_axis
+"""Take one element along `axis` for each index. The other axes broadcast."""
 
 class _tan(Op[..., Array]):
     def __call__(
@@ -2301,6 +2478,7 @@ class _tan(Op[..., Array]):
     ) -> Array: ...
 
 tan: _tan
+"""Return the tangent of `x`, an angle in radians of any size."""
 
 class _tanh(Op[..., Array]):
     def __call__(
@@ -2308,6 +2486,7 @@ class _tanh(Op[..., Array]):
     ) -> Array: ...
 
 tanh: _tanh
+"""Return the hyperbolic tangent of `x`."""
 
 class _tile(Op[..., Array]):
     def __call__(
@@ -2321,6 +2500,7 @@ class _tile(Op[..., Array]):
     ) -> Array: ...
 
 tile: _tile
+"""Repeat the whole of `x` along each axis. `reps` lines up with the last axes."""
 
 class _top_k(Op[..., tuple[Array, Array]]):
     def __call__(
@@ -2336,6 +2516,7 @@ class _top_k(Op[..., tuple[Array, Array]]):
     ) -> tuple[Array, Array]: ...
 
 top_k: _top_k
+"""Return the `k` largest (or smallest) elements along `axis`, and their int64 indices."""
 
 class _transpose(Op[..., Array]):
     def __call__(
@@ -2349,6 +2530,7 @@ class _transpose(Op[..., Array]):
     ) -> Array: ...
 
 transpose: _transpose
+"""Permute the axes: axis `i` of the result is axis `axes[i]` of `x`. None reverses them."""
 
 class _tril(Op[..., Array]):
     def __call__(
@@ -2362,6 +2544,7 @@ class _tril(Op[..., Array]):
     ) -> Array: ...
 
 tril: _tril
+"""Zero the elements above diagonal `k` of the last two axes."""
 
 class _triu(Op[..., Array]):
     def __call__(
@@ -2375,6 +2558,7 @@ class _triu(Op[..., Array]):
     ) -> Array: ...
 
 triu: _triu
+"""Zero the elements below diagonal `k` of the last two axes."""
 
 class _trunc(Op[..., Array]):
     def __call__(
@@ -2382,6 +2566,7 @@ class _trunc(Op[..., Array]):
     ) -> Array: ...
 
 trunc: _trunc
+"""Round `x` toward zero."""
 
 class _trunc_divide(Op[..., Array]):
     def __call__(
@@ -2395,6 +2580,7 @@ class _trunc_divide(Op[..., Array]):
     ) -> Array: ...
 
 trunc_divide: _trunc_divide
+"""Return the quotient of integers, rounded toward zero as in C. Dividing by 0 gives 0."""
 
 class _unique(Op[..., Array]):
     def __call__(
@@ -2412,6 +2598,7 @@ class _unique(Op[..., Array]):
     ) -> Array: ...
 
 unique: _unique
+"""Return the distinct elements of `x`, or its distinct slices along `axis`."""
 
 class _unstack(Op[..., tuple[Array, ...]]):
     def __call__(
@@ -2425,6 +2612,7 @@ class _unstack(Op[..., tuple[Array, ...]]):
     ) -> tuple[Array, ...]: ...
 
 unstack: _unstack
+"""Return each slice along `axis`, without that axis."""
 
 class _var(Op[..., Array]):
     def __call__(
@@ -2440,6 +2628,7 @@ class _var(Op[..., Array]):
     ) -> Array: ...
 
 var: _var
+"""Return the variance along `axis`: the squared deviations' sum, over `n - correction`."""
 
 class _where(Op[..., Array]):
     def __call__(
@@ -2454,3 +2643,4 @@ class _where(Op[..., Array]):
     ) -> Array: ...
 
 where: _where
+"""Take `x` where `condition` is not zero and `y` elsewhere. All three broadcast."""
