@@ -10,7 +10,9 @@ import pyopencl as cl
 from numpy.typing import NDArray
 from pyopencl.tools import ImmediateAllocator
 
+from opsx.backends import staging
 from opsx.backends.cl import caches, pocl
+from opsx.backends.cl.pinned import PinnedArea
 from opsx.core.device import Kind
 from opsx.plugin import (
     Buffer,
@@ -64,6 +66,9 @@ class OpenCLDevice(KernelDevice):
     ) -> None:
         super().__init__("cl", number, name, kind, capabilities)
         self._driver, self.driver = _Driver(handle, queue), handle.driver_version
+        self.staging: staging.Staging | None = None
+        if not handle.host_unified_memory:
+            self.staging = staging.Staging(lambda: PinnedArea(self.queue))
         atexit.register(self._drain)
 
     @property
@@ -106,10 +111,14 @@ class OpenCLDevice(KernelDevice):
 
     def write(self, buffer: Buffer, array: NDArray[Any]) -> None:
         with self._checked():
+            if self.staging and array.size >= staging.LEAST_BYTES:
+                return self.staging.write(buffer, array)
             cl.enqueue_copy(self.queue, buffer, array)
 
     def read(self, buffer: Buffer, array: NDArray[Any]) -> None:
         with self._checked():
+            if self.staging and array.size >= staging.LEAST_BYTES:
+                return self.staging.read(buffer, array)
             cl.enqueue_copy(self.queue, array, buffer)
 
     def synchronize(self) -> None:

@@ -7,7 +7,8 @@ from typing import TYPE_CHECKING, Any
 import moderngl
 from numpy.typing import NDArray
 
-from opsx.backends.gles import egl
+from opsx.backends import staging
+from opsx.backends.gles import egl, pinned
 from opsx.core.device import Kind
 from opsx.plugin import (
     Buffer,
@@ -52,6 +53,9 @@ class GLESDevice(KernelDevice):
         self._was_reset = egl.function(f"glGetGraphicsResetStatus{suffix}", "i") if suffix else bool
         self._lost: list[bool] = []  # Shared with modified copies. A reset is reported only once.
         self._staging_buffers: dict[int, Buffer] = {}
+        self.staging: staging.Staging | None = None
+        if kind != "cpu" and pinned.EXTENSION in gl.extensions:
+            self.staging = staging.Staging(lambda: pinned.MappedArea(gl, self._call))
 
     @property
     def dialect(self) -> "GLSL":  # type: ignore[override]
@@ -89,6 +93,8 @@ class GLESDevice(KernelDevice):
 
     def write(self, buffer: Buffer, array: NDArray[Any]) -> None:
         self.gl.memory_barrier(_UPDATE_BARRIER)
+        if self.staging and array.size >= staging.LEAST_BYTES:
+            return self.staging.write(buffer, array)
         self._call("writing a buffer", buffer.write, array)
 
     def read(self, buffer: Buffer, array: NDArray[Any]) -> None:
@@ -96,17 +102,20 @@ class GLESDevice(KernelDevice):
         # moderngl does not check the range before it copies.
         if array.size > buffer.size:
             raise self._failure("too short a buffer", "reading")
+        if self.staging and array.size >= staging.LEAST_BYTES:
+            self.staging.read(buffer, array)
+            return self._finish()
         if self.kind == "cpu":
             return self._read_directly(buffer, array)
         # NVIDIA moves a buffer that is read to the host's memory for good, where kernels are 30
         # times slower. So only a staging buffer is ever read.
         for start in range(0, array.size, _STAGING_BYTES):
             part = array[start : start + _STAGING_BYTES]
-            staging = self._staging(part.size)
-            self._call("staging a read", self.gl.copy_buffer, staging, buffer, part.size, start)
-            self._read_directly(staging, part)
+            readable = self._readable(part.size)
+            self._call("staging a read", self.gl.copy_buffer, readable, buffer, part.size, start)
+            self._read_directly(readable, part)
 
-    def _staging(self, nbytes: int) -> Buffer:
+    def _readable(self, nbytes: int) -> Buffer:
         size = 4096 << 2 * ((max(nbytes - 1, 4095).bit_length() - 11) // 2)
         if size not in self._staging_buffers:
             made = self._call("allocating", self.gl.buffer, reserve=size, dynamic=True)

@@ -20,7 +20,7 @@ _VERSION = {0x3098: 3, 0x30FB: 1}  # CONTEXT_MAJOR_VERSION, CONTEXT_MINOR_VERSIO
 _REPORT_RESETS = {0x3138: 0x31BF}  # RESET_NOTIFICATION_STRATEGY_EXT: LOSE_CONTEXT_ON_RESET_EXT
 
 # A result type and the arguments' types: p is a pointer or handle, i an integer, s a string.
-_TYPES = {"p": c_void_p, "i": c_int, "s": c_char_p}
+_TYPES = {"p": c_void_p, "i": c_int, "q": ctypes.c_uint64, "s": c_char_p}
 _EGL = {
     "BindAPI": "ii",
     "ChooseConfig": "ipppip",
