@@ -1,7 +1,9 @@
 """The models that are benchmarked, as files with inputs."""
 
+import functools
 import warnings
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import platformdirs
@@ -9,6 +11,7 @@ import platformdirs
 from examples import models
 
 BUILT = ("resnet18", "resnet50", "mobilenet_v2", "minilm")
+QUANTIZED = ("resnet18_int8",)
 PUBLISHED = ("ppocr_det", "ppocr_rec")
 TFLITE = tuple(name for name, x in models.MODELS.items() if x.member.endswith(".tflite"))
 """These are made for one input at a time."""
@@ -22,8 +25,18 @@ def prepare(name: str, batch: int) -> tuple[Path, dict[str, np.ndarray]]:
     folder = platformdirs.user_cache_path("opsx-benchmarks", ensure_exists=True)
     path, inputs = folder / f"{name}-{batch}.onnx", folder / f"{name}-{batch}.npz"
     if not inputs.exists():
-        _export(name, batch, path, inputs)
+        (_quantize if name in QUANTIZED else _export)(name, batch, path, inputs)
     return path, dict(np.load(inputs))
+
+
+def _quantize(name: str, batch: int, path: Path, inputs: Path) -> None:
+    """Put ONNX Runtime's QuantizeLinear and DequantizeLinear pairs into a network, by channel."""
+    from onnxruntime.quantization import QuantFormat, quantize_static
+
+    source, feeds = prepare(name.removesuffix("_int8"), batch)
+    reader = SimpleNamespace(get_next=functools.partial(next, iter([feeds]), None))
+    quantize_static(source, path, reader, QuantFormat.QDQ, per_channel=True)
+    np.savez(inputs, **feeds)
 
 
 def _export(name: str, batch: int, path: Path, inputs: Path) -> None:

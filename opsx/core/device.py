@@ -43,7 +43,8 @@ class Capabilities:
     lockstep: int = 32
     """Invocations that run as one; a smaller group wastes the rest."""
     features: frozenset[str] = frozenset()
-    """Optional instructions: "exact_division" (correctly rounded float32) and "fma" (fused)."""
+    """Optional instructions: "exact_division" (correctly rounded float32), "fma" (fused), and those
+    of `kernels/dots.py`: "dot_uu", "dot_us", "dot_ss" and "warp_product". Or a backend's own."""
     exact_buffers: bool = False
     """Whether a buffer may end with its tensor, so that kernels must not read a vector past it."""
 

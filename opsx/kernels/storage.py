@@ -194,9 +194,12 @@ class Memory:
         exact = _buffers_are_exact() and current().dialect.addresses_bytes
         ragged = exact and self.count * self.dtype.itemsize % 4 != 0
         if self._goes_by_words(index) and not ragged:
-            return self._load_packed(index, clamp)
-        bits = self._cells(self._bits).load(index, clamp=clamp)
-        return self._decode(bits)
+            value = self._load_packed(index, clamp)
+        else:
+            value = self._decode(self._cells(self._bits).load(index, clamp=clamp))
+        if not ragged:
+            current().interned[loaded_words, value.parts] = self, index, clamp
+        return value
 
     def _decode(self, bits: Expr) -> Expr:
         if self.dtype == FLOAT16:
@@ -293,6 +296,15 @@ class Memory:
                 # which matters where the output is also an input.
                 _store(access, word, ~(2**bits - 1 << shift) | encoded[at] << shift, "atomic_and")
                 _store(access, word, encoded[at] << shift, "atomic_or")
+
+
+def loaded_words(run: Expr) -> Expr | None:
+    """Return the int32 words that hold a vector of bytes, if it was just loaded from whole ones."""
+    memory, index, clamp = current().interned.get((loaded_words, run.parts), (None, None, None))
+    if memory is None or not (index.is_run() and index[0].is_multiple_of(4)):
+        return None
+    place = index[0] // 4 + lane(index.lanes // 4)
+    return memory._cells(UINT32).load(place, clamp=clamp).bitcast(INT32)  # type: ignore[no-any-return]
 
 
 class LocalArray:

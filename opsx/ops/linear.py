@@ -2,9 +2,10 @@
 
 from typing import Any
 
-from opsx.core.dtypes import FLOAT16, FLOAT32, DType
+from opsx.core.dtypes import FLOAT16, FLOAT32, INT32, DType
 from opsx.core.errors import ArgumentError
 from opsx.core.op import Array, Operand, convert, op, primitive
+from opsx.core.sizes import ceil_div
 from opsx.ops.checks import broadcast_shapes, require_kind
 from opsx.ops.views import reshape, transpose
 
@@ -15,11 +16,17 @@ __all__ = ["linear", "matmul"]
 def _matmul(a: Array, b: Array, dtype: DType) -> Array:
     """Multiply (..., M, K) by (..., K, N), whose leading axes broadcast, giving `dtype`.
 
-    The operands are both floats or both integers, and may differ in dtype. Each is widened as it
+    The operands may differ in dtype, and are integers if `dtype` is one. Each is widened as it
     is read, so narrow ones stay narrow in memory. Integers wrap at the width of `dtype`.
     """
     batch = broadcast_shapes(a=a.shape[:-2], b=b.shape[:-2])
     return primitive([a, b], (*batch, a.shape[-2], b.shape[-1]), dtype, dtype=dtype)
+
+
+@op
+def _words(x: Array) -> Array:
+    """Pack the last axis of 8-bit integers four to an int32, the first lowest, and then zeros."""
+    return primitive([x], (*x.shape[:-1], ceil_div(x.shape[-1], 4)), INT32)
 
 
 def _product(a: Any, b: Any, dtype: DType) -> Any:
@@ -51,6 +58,11 @@ def matmul(a: Operand, b: Operand) -> Array:
     one on the right a column; its axis is left out of the result. float16 is added up in float32.
     Integers are exact, and wrap.
     """
+    check_matrices(a, b)
+    return _product(a, b, a.dtype)
+
+
+def check_matrices(a: Any, b: Any) -> None:
     require_kind("iuf", a=a)
     if min(a.ndim, b.ndim) == 0:
         raise ArgumentError(f"a {a.shape} and b {b.shape} each need an axis. For a scalar, use *.")
@@ -66,7 +78,6 @@ def matmul(a: Operand, b: Operand) -> Array:
         raise ArgumentError(
             f"cannot broadcast the axes before the last two of a {a.shape} and b {b.shape}."
         ) from None
-    return _product(a, b, a.dtype)
 
 
 @op

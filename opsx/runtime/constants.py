@@ -12,11 +12,14 @@ from opsx.core.dtypes import FLOAT16, LIMITS
 from opsx.core.errors import UnsupportedError
 from opsx.core.graph import Node, Value, nodes_between
 from opsx.core.implementation import Reference
+from opsx.ops.quantization import dequantize
 from opsx.runtime.devices import registry
 from opsx.runtime.tensor import Layout, Tensor, upload
 
 MAX_GROWTH = 2**26
 """How many more elements than its inputs a folded result may have."""
+_FEW_WEIGHTS = 4096
+"""More quantized elements than this stay narrow on the device."""
 
 
 def _reference(node: Node) -> Reference | None:
@@ -114,6 +117,8 @@ class Folder:
         if not arrays or None in sources or not _reference(node):
             return False
         if sizes.varies((output.shape, *node.attributes.values())):
+            return False
+        if node.op is dequantize and inputs[0].dtype.itemsize < 4 and output.size > _FEW_WEIGHTS:
             return False
         given = sum(x.size for x in arrays)
         if output.size > min(16 * given + 4096, given + MAX_GROWTH):

@@ -5,6 +5,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from opsx.backends.cl import dots
 from opsx.plugin import Capabilities, Parameter
 from opsx.plugin.language import C_OPERATIONS, NAME, Access, Array, Dialect, DType, Outline
 
@@ -53,6 +54,7 @@ class OpenCL(Dialect):
         # A CPU has vector registers; a GPU is scalar, and only its memory accesses are wide.
         if capabilities.lockstep == 1:
             self.native_lanes = min(max(capabilities.vector_bytes // 4, 4), 16)
+        self._helpers = _HELPERS | dots.helpers(capabilities.features, self.native_lanes)
 
     def type(self, dtype: DType, lanes: int = 1) -> str:
         code = "i4" if dtype.kind == "b" else f"{dtype.kind.replace('u', 'i')}{dtype.itemsize}"
@@ -141,7 +143,7 @@ class OpenCL(Dialect):
             parameters.append(f"{_qualifiers(array)} {element} *{restrict}{array.name}")
         helpers = (
             f"#ifndef OPSX_{name.upper()}\n#define OPSX_{name.upper()}\n{text}\n#endif\n"
-            for name, text in _HELPERS.items()
+            for name, text in self._helpers.items()
             if name in outline.operations
         )
         arrays = (

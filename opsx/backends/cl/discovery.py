@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pyopencl as cl
 
-from opsx.backends.cl import pocl
+from opsx.backends.cl import dots, pocl
 from opsx.backends.cl.device import OpenCLDevice
 from opsx.backends.cl.host import HostDevice
 from opsx.backends.cl.integrated import IntegratedDevice
@@ -108,6 +108,8 @@ def _capabilities(handle: Any, kind: Kind) -> Capabilities:
     lanes = handle.native_vector_width_float
     # A CPU device without vectors is a simulator of a GPU.
     vectorised = kind == "cpu" and lanes > 1
+    features = [name for name, bit in _FEATURES.items() if handle.single_fp_config & bit]
+    features += dots.features(handle, lanes if vectorised else 1)
     return Capabilities(
         dtypes=dtypes if "cl_khr_fp64" in handle.extensions.split() else dtypes - {FLOAT64},
         max_buffer_bytes=handle.max_mem_alloc_size,
@@ -121,5 +123,5 @@ def _capabilities(handle: Any, kind: Kind) -> Capabilities:
         schedule="cpu" if vectorised else "gpu",
         vector_bytes=4 * min(max(lanes, 4), 16) if vectorised else 16,
         lockstep=1 if vectorised else 32,
-        features=frozenset(n for n, bit in _FEATURES.items() if handle.single_fp_config & bit),
+        features=frozenset(features),
     )

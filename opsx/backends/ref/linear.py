@@ -14,3 +14,10 @@ def matmul(a: Data, b: Data, dtype: DType) -> Data:
     if 8 * (a.itemsize + b.itemsize) + a.shape[-1].bit_length() <= 53:
         return (a.astype(np.float64) @ b.astype(np.float64)).astype(np.int64)
     return a.astype(np.int64) @ b.astype(np.int64)
+
+
+@reference(linear._words)
+def words(x: Data) -> Data:
+    padded = np.zeros((*x.shape[:-1], x.shape[-1] + -x.shape[-1] % 4), x.dtype)
+    padded[..., : x.shape[-1]] = x
+    return padded.view("<i4")

@@ -10,7 +10,13 @@ from opsx.core.spec import Shape, Signature
 from opsx.core.trace import active
 from opsx.kernels.lowering import Rewrite, Rule, lowering
 from opsx.kernels.lowerings import winograd
-from opsx.kernels.lowerings.linear import contract, has_wide_vectors, zeros_if_empty
+from opsx.kernels.lowerings.linear import (
+    are_bytes,
+    contract,
+    contract_bytes,
+    has_wide_vectors,
+    zeros_if_empty,
+)
 from opsx.kernels.schedules.contract.depthwise import Depthwise
 from opsx.kernels.schedules.contract.product import is_padded
 from opsx.ops import convolution
@@ -54,28 +60,34 @@ def _padded(x: Any, windows: tuple[Window, ...], groups: int) -> Any:
     return _stored(pad(_channels_last(x, groups), [(0, 0), (0, 0), *widths, (0, 0)]))
 
 
-def _as_contraction(x: Any, weight: Any, signature: Signature, capabilities: Capabilities) -> Any:
+def _as_contraction(
+    x: Any, weight: Any, fill: Any, signature: Signature, capabilities: Capabilities
+) -> Any:
     windows, groups = as_windows(signature.attributes["windows"]), signature.attributes["groups"]
     result, taps = signature.outputs[0], math.prod(window.size for window in windows)
     (images, outputs, *places), channels = result.shape, weight.shape[1]
-    padded = any(map(is_padded, windows))
+    padded, by_words = any(map(is_padded, windows)), are_bytes(x, weight, result.dtype)
     if taps == 1 and not padded and all(window.stride == 1 for window in windows):
         places, windows = [math.prod(places)], (Window(1),)
         x = reshape(x, (*x.shape[:2], *places))
-        if active().eager and has_wide_vectors(capabilities) and places[0] >= _MANY_PIXELS:
+        lone = active().eager and has_wide_vectors(capabilities) and not by_words
+        if lone and places[0] >= _MANY_PIXELS:
             # A lone result is stored with its pixels together, so they are best in the lanes.
             left = reshape(weight, (groups, outputs // groups, channels))
             right = reshape(x, (images, groups, channels, *places))
             return reshape(_matmul(left, right, result.dtype), result.shape)
-    if padded and has_wide_vectors(capabilities):
+    if padded and has_wide_vectors(capabilities) and not by_words:
         a, windows = _padded(x, windows, groups), tuple(Window(*w[:3]) for w in windows)
     else:
         a = _channels_last(x, groups)
     b = transpose(reshape(weight, (groups, outputs // groups, channels, taps)), (0, 3, 2, 1))
     b = reshape(b, (groups, taps * channels, outputs // groups))
     shape = (groups, images, *places, outputs // groups)
-    dense = (taps > 1 or capabilities.schedule == "cpu") and channels >= _FEW_CHANNELS
-    y = contract(a, b, shape, result.dtype, capabilities, windows, dense=dense)
+    if by_words:
+        y = contract_bytes(a, b, shape, result.dtype, capabilities, windows, fill)
+    else:
+        dense = (taps > 1 or capabilities.schedule == "cpu") and channels >= _FEW_CHANNELS
+        y = contract(a, b, shape, result.dtype, capabilities, windows, dense=dense)
     return reshape(transpose(y, (1, 0, -1, *range(2, y.ndim - 1))), result.shape)
 
 
@@ -91,7 +103,7 @@ def convolve(signature: Signature, capabilities: Capabilities) -> Rule:
                 reshape(weight, (weight.shape[0], *taps)), (*range(1, x.ndim - 1), 0)
             )
             return _depthwise(x, weight, result.shape, result.dtype, windows, fill)
-        if fill is not None:
+        if fill is not None and not are_bytes(x, weight, result.dtype):
             axes = as_windows(windows)
             x = pad(x, [(0, 0), (0, 0), *(w[3:] for w in axes)], constant_values=fill)
             _, strides, dilations, *_ = zip(*axes, strict=True)
@@ -100,6 +112,6 @@ def convolve(signature: Signature, capabilities: Capabilities) -> Rule:
         in_model = weight.known and not active().eager
         if in_model and (side := winograd.tile_side(signature, capabilities)):
             return winograd.convolve(x, weight, signature, side)
-        return _as_contraction(x, weight, signature, capabilities)
+        return _as_contraction(x, weight, fill, signature, capabilities)
 
     return zeros_if_empty(signature) or Rewrite(trace)

@@ -24,7 +24,8 @@ def quantize(x: Expr, scale: Expr, zero_point: Expr, dtype: DType, rounding: str
     return minimum(maximum(shifted, low), high).astype(dtype)
 
 
-@elementwise(quantization.dequantize, cost=3)
+# Like a conversion, it is repeated wherever it is read, so that its input stays narrow.
+@elementwise(quantization.dequantize, cost=0)
 def dequantize(q: Expr, scale: Expr, zero_point: Expr) -> Expr:
     steps = q.astype(_roomy(q.dtype)) - zero_point.astype(_roomy(q.dtype))
     return strict(steps.astype(FLOAT64 if scale.dtype == FLOAT64 else FLOAT32) * scale)

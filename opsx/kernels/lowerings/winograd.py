@@ -139,7 +139,7 @@ def _weight_transform(side: int) -> Any:
 
 def tile_side(signature: Signature, capabilities: Capabilities) -> int:
     """Return the side of the tiles with which a convolution gains, or 0 if it does not."""
-    (x, _), (result,) = signature.inputs, signature.outputs
+    (x, *_), (result,) = signature.inputs, signature.outputs
     windows = as_windows(signature.attributes["windows"])
     if [window[:3] for window in windows] != [(3, 1, 1)] * 2 or signature.attributes["groups"] > 1:
         return 0

@@ -41,6 +41,8 @@ def divide_for_rounding(x: Expr, y: Expr) -> Expr:
 
     Where exact division is long, it is done only for the rare quotient that is close to a tie.
     """
+    if y.literal == 1:
+        return strict(x)
     if x.dtype != FLOAT32 or "exact_division" in current().capabilities.features:
         return exact_divide(x, y)
     estimate = x * (1.0 / y)

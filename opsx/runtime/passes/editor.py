@@ -14,13 +14,14 @@ class Editor:
     def __init__(self, graph: Graph, is_claimed: Callable[[Node], bool]) -> None:
         nodes = graph.nodes()
         self._uses = Counter([*graph.outputs, *(x for node in nodes for x in node.inputs)])
-        self._is_claimed = is_claimed
+        self.is_claimed = is_claimed
+        self.all_nodes = nodes
         self.nodes = [node for node in nodes if self._is_open(node)]
         """Those that may be rewritten: float32 work on run-time data."""
 
     def _is_open(self, node: Node) -> bool:
         result = node.outputs[0]
-        return result.dtype == FLOAT32 and not result.known and not self._is_claimed(node)
+        return result.dtype == FLOAT32 and not result.known and not self.is_claimed(node)
 
     def producer(self, value: Value, *ops: Op[..., Any]) -> Node | None:
         """Return the node of one of `ops` that computes `value` for a single reader."""

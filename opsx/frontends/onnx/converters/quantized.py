@@ -1,22 +1,22 @@
-"""The quantized operators in their plain forms: exact int32 sums, then one rescaling."""
+"""The quantized operators: exact int32 sums, then one rescaling."""
 
 from typing import Any
 
 from opsx.core.dtypes import FLOAT16, FLOAT32, INT32, UINT8, DType
 from opsx.frontends.onnx.converter import converts
-from opsx.frontends.onnx.converters.spatial import conv
+from opsx.frontends.onnx.converters.spatial import window_options
 from opsx.frontends.onnx.tensors import dtype_from
 from opsx.frontends.shapes import cast
 from opsx.ops import (
     arithmetic,
     creation,
     indexing,
-    linear,
     quantization,
     reductions,
     selection,
     views,
 )
+from opsx.ops.centred import _centred_conv, _centred_matmul, quantize_sums
 from opsx.ops.checks import as_axis
 
 
@@ -97,25 +97,30 @@ def _along(parameter: Any, axis: int, ndim: int) -> Any:
     return views.reshape(parameter, (parameter.size, *[1] * (ndim - 1 - as_axis(axis, ndim))))
 
 
-def _centred(x: Any, zero_point: Any, axis: int) -> Any:
-    x = cast(x, INT32)
-    return x if zero_point is None else x - _along(cast(zero_point, INT32), axis, x.ndim)
-
-
 def _requantize(total: Any, scales: list[Any], zero_point: Any) -> Any:
     a, b, result = (cast(scale, FLOAT32) for scale in scales)
-    scaled = cast(total, FLOAT32) * (a * b / result)
-    return quantization.quantize(scaled, 1.0, zero_point, zero_point.dtype)
+    return quantize_sums(total, a * b / result, zero_point, zero_point.dtype)
 
 
 @converts("MatMulInteger")
 def matmul_integer(a: Any, b: Any, a_zero: Any = None, b_zero: Any = None) -> Any:
-    return linear.matmul(_centred(a, a_zero, -2), _centred(b, b_zero, -1))
+    a_zero = None if a_zero is None else _along(a_zero, -2, a.ndim)
+    return _centred_matmul(a, b, a_zero, None if b_zero is None else _along(b_zero, -1, b.ndim))
 
 
 @converts("ConvInteger")
-def conv_integer(x: Any, w: Any, x_zero: Any = None, w_zero: Any = None, **options: Any) -> Any:
-    return conv(_centred(x, x_zero, 1), _centred(w, w_zero, 0), **options)
+def conv_integer(
+    x: Any,
+    w: Any,
+    x_zero: Any = None,
+    w_zero: Any = None,
+    bias: Any = None,
+    *,
+    group: int,
+    kernel_shape: Any = None,
+    **window: Any,
+) -> Any:
+    return _centred_conv(x, w, x_zero, w_zero, bias, groups=group, **window_options(**window))
 
 
 @converts("QLinearMatMul")
@@ -128,5 +133,5 @@ def qlinear_matmul(*inputs: Any) -> Any:
 @converts("QLinearConv")
 def qlinear_conv(*inputs: Any, **options: Any) -> Any:
     x, x_scale, x_zero, w, w_scale, w_zero, scale, zero_point, *bias = inputs
-    total = conv(_centred(x, x_zero, 1), _centred(w, w_zero, 0), *bias, **options)
+    total = conv_integer(x, w, x_zero, w_zero, *bias, **options)
     return _requantize(total, [_along(s, 1, x.ndim) for s in (x_scale, w_scale, scale)], zero_point)

@@ -29,7 +29,7 @@ Ints = Sequence[int] | None
 _AUTO_PADS = {"NOTSET": None, "VALID": "valid", "SAME_UPPER": "same", "SAME_LOWER": "same_lower"}
 
 
-def _window(
+def window_options(
     auto_pad: str = "", pads: Ints = None, strides: Ints = None, dilations: Ints = None
 ) -> dict[str, Any]:
     """Return opsx's arguments for the attributes that all sliding windows share."""
@@ -51,7 +51,7 @@ def _for_rank(module: Any, name: str, x: Any) -> Any:
 def conv(
     x: Any, w: Any, b: Any = None, *, group: int, kernel_shape: Ints = None, **window: Any
 ) -> Any:
-    return _for_rank(convolution, "conv", x)(x, w, b, groups=group, **_window(**window))
+    return _for_rank(convolution, "conv", x)(x, w, b, groups=group, **window_options(**window))
 
 
 @converts("DeformConv")
@@ -67,7 +67,7 @@ def deform_conv(
     kernel_shape: Ints = None,
     **window: Any,
 ) -> Any:
-    return sampling.deform_conv(x, offset, w, b, mask, groups=group, **_window(**window))
+    return sampling.deform_conv(x, offset, w, b, mask, groups=group, **window_options(**window))
 
 
 @converts("ConvTranspose")
@@ -84,7 +84,7 @@ def conv_transpose(
     **window: Any,
 ) -> Any:
     function, rank = _for_rank(transposed, "conv_transpose", x), x.ndim - 2
-    options, extras = _window(auto_pad, **window), output_padding or [0] * rank
+    options, extras = window_options(auto_pad, **window), output_padding or [0] * rank
     strides, dilations = (window.get(key) or [1] * rank for key in ("strides", "dilations"))
     if auto_pad.startswith("SAME") and not output_shape:
         output_shape = [size * stride for size, stride in zip(x.shape[2:], strides, strict=True)]
@@ -106,7 +106,7 @@ def conv_transpose(
 
 @converts("Col2Im")
 def col2im(x: Any, image_shape: Numbers, block_shape: Numbers, **window: Any) -> Any:
-    return transposed.col2im(x, image_shape, block_shape, **_window(**window))
+    return transposed.col2im(x, image_shape, block_shape, **window_options(**window))
 
 
 @converts("MaxPool")
@@ -120,7 +120,7 @@ def max_pool(
     **window: Any,
 ) -> Any:
     function = _for_rank(pooling, "max_pool", x)
-    options = {"ceil_mode": bool(ceil_mode), **_window(**window)}
+    options = {"ceil_mode": bool(ceil_mode), **window_options(**window)}
     if outputs == 1:
         return function(x, kernel_shape, **options)
     y, places = function(x, kernel_shape, return_indices=True, **options)
@@ -160,13 +160,13 @@ def average_pool(
     x: Any, *, kernel_shape: Ints, count_include_pad: int, ceil_mode: int = 0, **window: Any
 ) -> Any:
     options = {"ceil_mode": bool(ceil_mode), "count_include_pad": bool(count_include_pad)}
-    return _for_rank(pooling, "avg_pool", x)(x, kernel_shape, **options, **_window(**window))
+    return _for_rank(pooling, "avg_pool", x)(x, kernel_shape, **options, **window_options(**window))
 
 
 @converts("LpPool")
 def lp_pool(x: Any, *, kernel_shape: Ints, p: int, ceil_mode: int = 0, **window: Any) -> Any:
     function = _for_rank(pooling, "lp_pool", x)
-    return function(x, p, kernel_shape, ceil_mode=bool(ceil_mode), **_window(**window))
+    return function(x, p, kernel_shape, ceil_mode=bool(ceil_mode), **window_options(**window))
 
 
 @converts("GlobalAveragePool")

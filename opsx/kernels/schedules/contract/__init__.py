@@ -23,7 +23,8 @@ class Contract(Schedule):
         return (*axes[:group], *axes[group + 1 : -1], group, rank - 1)
 
     def operations(self, inputs: Sequence[Value], output: Value) -> int:
-        return 2 * output.size * (self.form.chunk or inputs[1].shape[-2])
+        depth = self.form.chunk or inputs[1].shape[-2]
+        return (8 if self.form.packed else 2) * output.size * depth
 
     def emit(self, job: Job) -> None:
         shape = gpu if job.capabilities.schedule == "gpu" else cpu

@@ -13,7 +13,7 @@ from opsx.core.device import Capabilities
 from opsx.core.dtypes import DType
 from opsx.core.sizes import ceil_div, varies
 from opsx.kernels.control import Variable, below, loop
-from opsx.kernels.expr import Expr, minimum, multiply_add, select
+from opsx.kernels.expr import Expr, minimum, select
 from opsx.kernels.index import Coordinates, Index, lane, unravel
 from opsx.kernels.schedules.contract.product import Product, padding_value
 from opsx.kernels.schedules.items import each_item
@@ -143,7 +143,8 @@ class _Work:
     def _left(self, rows: list[Index], depth: Coordinates) -> Iterator[Expr]:
         for row in rows:
             value, real = self.product.left(self.batch, row, depth)
-            yield select(real, value, padding_value(value.dtype))
+            fill = self.product.fill()
+            yield select(real, value, padding_value(value.dtype) if fill is None else fill)
 
     def _depth(self, first: Index, step: Index) -> Coordinates:
         shape = self.product.depth_shape
@@ -163,7 +164,7 @@ class _Work:
             for column in columns:
                 with below(column, stored):
                     rights.append(product.right(self.batch, column, depth)[0])
-            _accumulate(sums, self._left(rows, depth), rights)
+            _accumulate(product, sums, self._left(rows, depth), rights)
         return [[total.value for total in row] for row in sums]
 
     def dots(self) -> list[list[Expr]]:
@@ -176,7 +177,7 @@ class _Work:
 
         def add(sums: list[list[Variable]], depth: Coordinates) -> None:
             rights = [product.right(self.batch, column, depth)[0] for column in columns]
-            _accumulate(sums, self._left(rows, depth), rights)
+            _accumulate(product, sums, self._left(rows, depth), rights)
 
         with self._runs() as (first, length):
             with loop(length // lanes, "k", unroll=1) as step:
@@ -216,10 +217,12 @@ def _stored_columns(product: Product) -> int:
     return ceil_div(product.columns, panel) * panel
 
 
-def _accumulate(sums: list[list[Variable]], lefts: Iterator[Expr], rights: list[Expr]) -> None:
+def _accumulate(
+    product: Product, sums: list[list[Variable]], lefts: Iterator[Expr], rights: list[Expr]
+) -> None:
     for row, left in zip(sums, lefts, strict=True):
         for total, right in zip(row, rights, strict=True):
-            total.value = multiply_add(left, right, total.value)
+            total.value = product.multiply_add(left, right, total.value)
 
 
 def _across_lanes(vector: Expr) -> Expr:

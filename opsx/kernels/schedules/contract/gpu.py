@@ -20,7 +20,7 @@ from opsx.kernels.control import (
     masked,
     thread,
 )
-from opsx.kernels.expr import Expr, constant, multiply_add, select, shuffle, spread
+from opsx.kernels.expr import Expr, constant, select, shuffle, spread
 from opsx.kernels.index import Coordinates, Index, divides, lane, unravel
 from opsx.kernels.schedules.contract.product import Product, any_vector
 from opsx.kernels.schedules.contract.tiles import Tile, choose_tile
@@ -43,6 +43,10 @@ class _Operand:
     along_depth: bool
     whole: bool
     """Whether the tiles are known to divide the product evenly."""
+
+    @property
+    def is_left(self) -> bool:
+        return self.read == self.product.left
 
     @property
     def stride(self) -> int:
@@ -92,7 +96,8 @@ class _Operand:
 
     def put(self, shared: LocalArray, stage: Index, fetched: Fetched) -> None:
         # Zeros are filled in only now, since that has to wait for the loads.
-        values = iter([select(real, value, 0) for value, real in fetched])
+        fill = self.product.fill() if self.is_left else None
+        values = iter([select(real, value, 0 if fill is None else fill) for value, real in fetched])
         for across, depth, stores in self._blocks():
             vectors = [next(values) for _ in range(4 if self.along_depth else 1)]
             if self.along_depth:
@@ -229,7 +234,8 @@ def _multiply(
             rows, columns = (vectors(side, stage, k * tile.slices + part) for side in (0, 1))
             for at, row in enumerate(sums):
                 for total, column in zip(row, columns, strict=True):
-                    total.value = multiply_add(rows[at // 4][at % 4], column, total.value)
+                    factors = (rows[at // 4][at % 4], column)[:: 1 if left.is_left else -1]
+                    total.value = product.multiply_add(factors[0], factors[1], total.value)
     return sums
 
 

@@ -8,7 +8,8 @@ from opsx.core.dtypes import BOOL, INT32, DType
 from opsx.core.sizes import varies
 from opsx.core.spec import Shape
 from opsx.kernels.control import Variable, group_number, masked
-from opsx.kernels.expr import Expr, computed_as, constant, strict
+from opsx.kernels.dots import dot_add
+from opsx.kernels.expr import Expr, computed_as, constant, multiply_add, strict
 from opsx.kernels.index import Coordinates, Index, lane, ravel, unravel
 from opsx.kernels.job import Job
 from opsx.ops.windows import Window
@@ -19,7 +20,8 @@ class Form(NamedTuple):
 
     The left one is (*batch, rows, *lengths, channels), and the result (*batch, rows, *places,
     columns), with a length and a number of places for each window. The right one is (*batch,
-    depth, columns), where the depth runs over the windows' taps and then the channels.
+    depth, columns), where the depth runs over the windows' taps and then the channels. A third
+    input is what the left operand is padded with, in the place of 0.
     """
 
     windows: tuple[Window, ...] = ()
@@ -27,6 +29,8 @@ class Form(NamedTuple):
     """If not 0, the right operand is (*batch, panels, depth, panel), filled up with zeros."""
     chunk: int = 0
     """If not 0, the result has a leading axis of partial sums, each over this much depth."""
+    packed: tuple[DType, DType] | None = None
+    """If the operands are words of four bytes along the depth, the dtypes of those bytes."""
 
 
 def accumulator(dtype: DType) -> DType:
@@ -58,7 +62,7 @@ def slid(
 class Product:
     def __init__(self, job: Job, form: Form) -> None:
         self.job, self.form, self.dtype = job, form, accumulator(job.output.dtype)
-        self._left, self._right = job.inputs
+        self._left, self._right, *self._fill = job.inputs
         shape, outer = job.output.shape, job.output.ndim - len(form.windows) - 2
         self.batch_shape, self.row_shape, self.columns = shape[:outer], shape[outer:-1], shape[-1]
         self.depth_shape = (*(window.size for window in form.windows), self._left.shape[-1])
@@ -70,7 +74,7 @@ class Product:
         return batch[0] * self.form.chunk if self.form.chunk else Index()
 
     def left(self, batch: Coordinates, row: Index, depth: Coordinates) -> tuple[Expr, Expr]:
-        """Return elements of the left matrix, and whether they are real. The rest count as 0."""
+        """Return elements of the left matrix, and whether they are real. The rest are `fill`."""
         (image, *places), (*taps, channel) = unravel(row, self.row_shape), depth
         lengths = self._left.shape[-1 - len(taps) : -1]
         coordinates, inside = slid(self.form.windows, places, taps, lengths)
@@ -87,6 +91,15 @@ class Product:
     def place(self, batch: Coordinates, row: Index, column: Index) -> Coordinates:
         """Return the coordinates in the result, for `job.store`."""
         return (*batch, *unravel(row, self.row_shape), column)
+
+    def fill(self) -> Expr | None:
+        """Return what the left matrix is padded with, if that is not 0."""
+        return self._fill[0][()] if self._fill else None
+
+    def multiply_add(self, left: Expr, right: Expr, total: Expr) -> Expr:
+        if self.form.packed:
+            return dot_add(left, right, total, self.form.packed)
+        return multiply_add(left, right, total)
 
     def zeros(self, lanes: int) -> Variable:
         return Variable(constant(0, self.dtype), lanes, "sum")

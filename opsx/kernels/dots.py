@@ -1,0 +1,53 @@
+"""Dot products of 8-bit integers, which are packed four to an int32 word, the first lowest."""
+
+from collections.abc import Sequence
+
+from opsx.core.device import Capabilities
+from opsx.core.dtypes import INT8, INT32, UINT8, DType
+from opsx.kernels.expr import Expr, builtin, constant, spread
+from opsx.kernels.ir import current
+
+TOP_BITS = 0x8080_8080 - 2**32
+"""The top bit of each byte of a word."""
+
+
+def other_sign(dtype: DType) -> DType:
+    return UINT8 if dtype == INT8 else INT8
+
+
+def _instruction(left: DType, right: DType) -> str:
+    """Name the feature and the operation. A mixed one takes its unsigned operand first."""
+    return ("dot_ss", "dot_us", "dot_uu")[(left, right).count(UINT8)]
+
+
+def has_dot(capabilities: Capabilities, left: DType, right: DType) -> bool:
+    return _instruction(left, right) in capabilities.features
+
+
+def word_of(values: Sequence[Expr]) -> Expr:
+    """Pack up to four bytes. Those that are missing are 0."""
+    word = values[0].astype(UINT8).astype(INT32)
+    for at, value in enumerate(values[1:], 1):
+        word |= value.astype(UINT8).astype(INT32) << 8 * at
+    return word
+
+
+def _byte(word: Expr, at: int, dtype: DType) -> Expr:
+    return word << 24 - 8 * at >> 24 if dtype == INT8 else word >> 8 * at & 255
+
+
+def dot_add(a: Expr, b: Expr, total: Expr, dtypes: tuple[DType, DType]) -> Expr:
+    """Return `total` plus the four products of the bytes of `a` and `b`, which have `dtypes`."""
+    (left, right), capabilities = dtypes, current().capabilities
+    if max(a.lanes, b.lanes, total.lanes) >= current().dialect.native_lanes:
+        if has_dot(capabilities, left, right):
+            words = (a, b) if left == UINT8 else (b, a)
+            return builtin(_instruction(left, right), *words, total)
+        if has_dot(capabilities, other_sign(left), right):
+            # The top bit is worth 128 under one sign, and -128 under the other.
+            others = other_sign(left), right
+            top = dot_add(a & TOP_BITS, b, spread(constant(0, INT32), total.lanes), others)
+            return dot_add(a & ~TOP_BITS, b, total, others) - top
+    for at in range(4):
+        total += _byte(a, at, left) * _byte(b, at, right)
+    return total

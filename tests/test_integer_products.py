@@ -1,0 +1,72 @@
+"""Products of bytes are exact in every form of the kernel, with or without an instruction."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+import opsx
+from opsx.ops.centred import _centred_conv, _centred_matmul
+from opsx.runtime.registry import registry
+
+SIGNS = list(itertools.product(("uint8", "int8"), repeat=2))
+
+
+def extremes(dtype, *shape, seed=0):
+    """Random bytes, half of them at the ends of the range, where a saturating sum would show."""
+    rng, limits = np.random.default_rng(seed), np.iinfo(dtype)
+    ends = rng.choice([limits.min, limits.max], shape)
+    anything = rng.integers(limits.min, limits.max + 1, shape)
+    return np.where(rng.random(shape) < 0.5, ends, anything).astype(dtype)
+
+
+def run(device, function, *arrays):
+    with opsx.prefer(device, fallback=False):
+        return np.asarray(opsx.jit(function)(*arrays))
+
+
+@pytest.mark.parametrize("device", ["cl", "gles", "gles+gpu"])
+def test_bytes_of_any_signs_multiply_exactly(device):
+    lefts = [extremes(dtype, 2, 19, 44) for dtype, _ in SIGNS]
+    rights = [extremes(dtype, 2, 44, 37, seed=1) for _, dtype in SIGNS]
+
+    def products(*operands):
+        pairs = list(zip(operands[:4], operands[4:], strict=True))
+        return opsx.stack([_centred_matmul(a, b) for a, b in pairs])
+
+    expected = [a.astype(int) @ b for a, b in zip(lefts, rights, strict=True)]
+    np.testing.assert_array_equal(run(device, products, *lefts, *rights), expected)
+
+
+@pytest.mark.parametrize("device", ["cl", "gles", "gles+gpu+floor"])
+@pytest.mark.parametrize(
+    ("dtype", "rows", "depth", "columns"),
+    [("int8", 9, 31, 20), ("uint8", 1, 130, 1), ("int8", 2, 70_000, 3)],
+)
+def test_zero_points_of_rows_and_columns(device, dtype, rows, depth, columns):
+    a, b = extremes(dtype, rows, depth), extremes(dtype, depth, columns, seed=1)
+    a_zero, b_zero = extremes(dtype, rows, 1, seed=2), extremes(dtype, columns, seed=3)
+    result = run(device, lambda a, zero: _centred_matmul(a, b, zero, b_zero), a, a_zero)
+    expected = (a.astype(int) - a_zero) @ (b.astype(int) - b_zero)
+    np.testing.assert_array_equal(result, expected.astype(np.int32))
+
+
+@pytest.mark.parametrize("device", ["ref", "cl", "cl+gpu", "gles", "gles+gpu+floor"])
+@pytest.mark.parametrize(
+    ("dtype", "channels", "groups", "stride"),
+    [("int8", 3, 1, 2), ("uint8", 16, 2, 1), ("int8", 16, 16, 1)],
+)
+def test_padding_stands_for_the_zero_point(device, dtype, channels, groups, stride):
+    x, w = extremes(dtype, 2, channels, 7, 9), extremes(dtype, 16, channels // groups, 3, 3, seed=1)
+    zero, w_zero = np.array(93, dtype), extremes(dtype, 16, seed=2)
+    options = {"stride": stride, "padding": [(1, 2), (0, 1)], "dilation": 1, "groups": groups}
+    result = run(device, lambda x: _centred_conv(x, w, zero, w_zero, **options), x)
+    wide = x.astype(int) - zero, w.astype(int) - w_zero.reshape(-1, 1, 1, 1)
+    np.testing.assert_array_equal(result, opsx.conv2d(*wide, **options, device="ref"))
+
+
+def test_a_kernel_uses_the_instruction_that_its_device_reports():
+    x, w = extremes("int8", 40, 64), extremes("int8", 64, 64)
+    plan = opsx.plan(opsx.matmul, x, w, device="cl")
+    features = registry().find("cl").capabilities.features
+    assert ("dot_" in plan.source) == any(name.startswith("dot_") for name in features)
