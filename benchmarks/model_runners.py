@@ -11,19 +11,25 @@ import numpy as np
 THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
 
-def in_opsx(device, path, feeds, **options):
+def in_opsx(device, path, feeds, memory=None, **options):
+    """`memory` is a dict in which to note the bytes that the model takes on the device."""
     import opsx
+    from opsx.runtime.report import report
 
     model = opsx.load(path, device=device, fallback=False, **options)
     tensors = {name: opsx.asarray(x, device=device) for name, x in feeds.items()}
+    if memory is not None:
+        memory[device.id] = sum(report(part).peak_bytes for part in model.parts(tensors))
     return lambda: model.run(tensors), opsx.synchronize, lambda y: next(iter(y.values())).numpy()
 
 
-def in_onnxruntime(path, feeds):
+def in_onnxruntime(path, feeds, *, optimised=True):
     import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads, options.log_severity_level = THREADS, 4
+    if not optimised:
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     session = onnxruntime.InferenceSession(str(path), options, ["CPUExecutionProvider"])
     return lambda: session.run(None, feeds)[0], lambda: None, np.asarray
 

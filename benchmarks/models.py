@@ -13,7 +13,7 @@ from typer import Option
 import opsx
 from benchmarks import model_runners as runners
 from benchmarks.contenders import torch_place
-from benchmarks.model_files import BUILT, PUBLISHED, TFLITE, prepare
+from benchmarks.model_files import BUILT, PUBLISHED, QUANTIZED, TFLITE, prepare
 from benchmarks.timing import seconds_per_call, settle
 
 PEERS = ("torch", "torch-graph", "torch-compiled", "onnxruntime", "tinygrad", "litert")
@@ -22,7 +22,7 @@ PEERS = ("torch", "torch-graph", "torch-compiled", "onnxruntime", "tinygrad", "l
 def main(
     device: Annotated[str, Option(help="Devices or backends, with commas.")] = "cl",
     models: Annotated[str, Option(help="Names, with commas; 'tflite' is all of those.")] = ",".join(
-        BUILT + PUBLISHED + TFLITE
+        BUILT + QUANTIZED + PUBLISHED + TFLITE
     ),
     batches: str = "1,32",
     peers: Annotated[str, Option(help=f"Some of {','.join(PEERS)}, or 'none'.")] = "",
@@ -49,7 +49,10 @@ def main(
 
 def _measure(name, batch, devices, peers, place, budget, profile):
     path, feeds = prepare(name, batch)
-    makers = {each.id: functools.partial(runners.in_opsx, each, path, feeds) for each in devices}
+    memory = {}
+    makers = {
+        each.id: functools.partial(runners.in_opsx, each, path, feeds, memory) for each in devices
+    }
     for peer in peers:
         library, _, form = peer.partition("-")
         makers[peer] = {
@@ -65,12 +68,13 @@ def _measure(name, batch, devices, peers, place, budget, profile):
         else runners.in_onnxruntime(path, feeds)
     )
     truth = download(call()).astype(np.float64)
+    step = _twice_the_peers_gap(path, feeds, truth) if name in QUANTIZED else 1 / 127
     seconds, faults, profiles = {}, {}, []
     for contender, make in makers.items():
         try:
             if runner := make():
                 # An integer model may be one step off. LiteRT's quick kernels round in other ways.
-                steps = np.inf if contender == "litert" else 1 / 127
+                steps = np.inf if contender == "litert" else step
                 tolerance = steps if integers else 1e-4
                 seconds[contender] = _check_and_time(*runner, truth, tolerance, budget)
         except Exception as error:  # One failure must not cost the rest of the run.
@@ -84,10 +88,17 @@ def _measure(name, batch, devices, peers, place, budget, profile):
 
     ours = seconds.get(devices[0].id, float("nan"))
     cells = [f"{who} {time * 1e6:,.0f} ({time / ours:.2f}x)" for who, time in seconds.items()]
+    cells += [f"{size / 2**20:.1f} MiB on {who}" for who, size in memory.items()]
     print(f"{name} at batch {batch}: {'; '.join(cells)}", *profiles, sep="\n", flush=True)
     for contender, fault in faults.items():
         print(f"  {contender} failed: {fault}", file=sys.stderr)
-    return {"model": name, "batch": batch, "seconds": seconds, "faults": faults}
+    return {"model": name, "batch": batch, "seconds": seconds, "bytes": memory, "faults": faults}
+
+
+def _twice_the_peers_gap(path, feeds, truth):
+    """Return twice what ONNX Runtime's own optimisations change, or else about one step."""
+    plain = runners.in_onnxruntime(path, feeds, optimised=False)[0]()
+    return max(2 * np.abs(plain - truth).max() / max(np.abs(truth).max(), 1), 1 / 127)
 
 
 def _check_and_time(call, wait, download, truth, tolerance, budget):

@@ -67,6 +67,6 @@ def test_padding_stands_for_the_zero_point(device, dtype, channels, groups, stri
 
 def test_a_kernel_uses_the_instruction_that_its_device_reports():
     x, w = extremes("int8", 40, 64), extremes("int8", 64, 64)
-    plan = opsx.plan(opsx.matmul, x, w, device="cl")
+    plan = opsx.configure(opsx.matmul, x, w, device="cl")
     features = registry().find("cl").capabilities.features
     assert ("dot_" in plan.source) == any(name.startswith("dot_") for name in features)

@@ -1,13 +1,13 @@
-"""Dot products of 8-bit integers, which are packed four to an int32 word, the first lowest."""
+"""Dot products of 8-bit integers, which are packed four to a word, the first lowest."""
 
 from collections.abc import Sequence
 
 from opsx.core.device import Capabilities
-from opsx.core.dtypes import INT8, INT32, UINT8, DType
+from opsx.core.dtypes import INT8, INT32, UINT8, UINT32, DType
 from opsx.kernels.expr import Expr, builtin, constant, spread
 from opsx.kernels.ir import current
 
-TOP_BITS = 0x8080_8080 - 2**32
+TOP_BITS = 0x8080_8080
 """The top bit of each byte of a word."""
 
 
@@ -26,9 +26,9 @@ def has_dot(capabilities: Capabilities, left: DType, right: DType) -> bool:
 
 def word_of(values: Sequence[Expr]) -> Expr:
     """Pack up to four bytes. Those that are missing are 0."""
-    word = values[0].astype(UINT8).astype(INT32)
+    word = values[0].astype(UINT8).astype(UINT32)
     for at, value in enumerate(values[1:], 1):
-        word |= value.astype(UINT8).astype(INT32) << 8 * at
+        word |= value.astype(UINT8).astype(UINT32) << 8 * at
     return word
 
 
@@ -37,7 +37,10 @@ def _byte(word: Expr, at: int, dtype: DType) -> Expr:
 
 
 def dot_add(a: Expr, b: Expr, total: Expr, dtypes: tuple[DType, DType]) -> Expr:
-    """Return `total` plus the four products of the bytes of `a` and `b`, which have `dtypes`."""
+    """Return `total` plus the four products of the bytes of `a` and `b`, which have `dtypes`.
+
+    All three are int32.
+    """
     (left, right), capabilities = dtypes, current().capabilities
     if max(a.lanes, b.lanes, total.lanes) >= current().dialect.native_lanes:
         if has_dot(capabilities, left, right):

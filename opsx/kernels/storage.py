@@ -299,12 +299,12 @@ class Memory:
 
 
 def loaded_words(run: Expr) -> Expr | None:
-    """Return the int32 words that hold a vector of bytes, if it was just loaded from whole ones."""
+    """Return the words that hold a vector of bytes, if it was just loaded from whole ones."""
     memory, index, clamp = current().interned.get((loaded_words, run.parts), (None, None, None))
     if memory is None or not (index.is_run() and index[0].is_multiple_of(4)):
         return None
     place = index[0] // 4 + lane(index.lanes // 4)
-    return memory._cells(UINT32).load(place, clamp=clamp).bitcast(INT32)  # type: ignore[no-any-return]
+    return memory._cells(UINT32).load(place, clamp=clamp)  # type: ignore[no-any-return]
 
 
 class LocalArray:

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from opsx.core.dtypes import FLOAT16, FLOAT32, INT32, DType
+from opsx.core.dtypes import FLOAT16, FLOAT32, UINT32, DType
 from opsx.core.errors import ArgumentError
 from opsx.core.op import Array, Operand, convert, op, primitive
 from opsx.core.sizes import ceil_div
@@ -25,8 +25,8 @@ def _matmul(a: Array, b: Array, dtype: DType) -> Array:
 
 @op
 def _words(x: Array) -> Array:
-    """Pack the last axis of 8-bit integers four to an int32, the first lowest, and then zeros."""
-    return primitive([x], (*x.shape[:-1], ceil_div(x.shape[-1], 4)), INT32)
+    """Pack the last axis of 8-bit integers four to a uint32, the first lowest, and then zeros."""
+    return primitive([x], (*x.shape[:-1], ceil_div(x.shape[-1], 4)), UINT32)
 
 
 def _product(a: Any, b: Any, dtype: DType) -> Any:

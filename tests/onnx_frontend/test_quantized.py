@@ -106,7 +106,7 @@ def test_a_network_that_onnx_runtime_quantized(any_backend, tmp_path, kind, per_
 @pytest.mark.parametrize(("dtype", "zero"), [("uint8", 121), ("int8", -7)])
 def test_pairs_around_a_convolution_give_what_qlinearconv_does(any_backend, dtype, zero):
     constants = {
-        "w": steps("int8", 24, 8, 3, 3, seed=1),
+        "w": steps("int8", 24, 8, 3, 3, seed=1) // 2,  # No pair of products saturates the peer.
         "ws": np.abs(noise(24)) / 100 + 0.001,
         "wz": np.zeros(24, np.int8),
         "b": steps("int16", 24).astype(np.int32),
@@ -124,7 +124,7 @@ def test_pairs_around_a_convolution_give_what_qlinearconv_does(any_backend, dtyp
         positive = Relu(sums)
         y = QuantizeLinear(positive, ys, z)"""
     feeds, single = {"x": steps(dtype, 2, 8, 9, 9)}, having(f"{head} {{ {whole} }}", **constants)
-    truth = expected(single, feeds)
+    truth = expected(single, feeds, optimised=False)
     np.testing.assert_array_equal(load(single).run(feeds)["y"], truth, strict=True)
     model = load(having(f"{head} {{ {pairs} }}", bs=constants["s"] * constants["ws"], **constants))
     np.testing.assert_array_equal(model.run(feeds)["y"], np.maximum(truth, zero), strict=True)
@@ -190,9 +190,27 @@ def test_a_bias_that_the_sums_cannot_hold_is_added_as_a_float(any_backend, bias_
     np.testing.assert_allclose(load(source).run(feeds)["y"], truth, rtol=1e-5, atol=1e-3)
 
 
+def test_dynamic_quantization_and_its_product_are_exact(any_backend):
+    source = having(
+        """layer (float[2, 7, 50] x) => (int32[2, 7, 33] y) {
+            q, scale, zero = DynamicQuantizeLinear(x)
+            y = MatMulInteger(q, w, zero, wz)
+        }""",
+        w=steps("uint8", 50, 33),
+        wz=steps("uint8", 33, seed=1),
+    )
+    feeds = {"x": noise(2, 7, 50)}
+    np.testing.assert_array_equal(
+        load(source).run(feeds)["y"], expected(source, feeds), strict=True
+    )
+
+
 def test_dynamically_quantized_minilm(any_backend):
     path, feeds = fetch("minilm_l6_quant"), sentences(21, 9)
     model = opsx.load(path)
     [result] = model.run(feeds).values()
-    assert_within_the_peers_own_gap(result, path, feeds)
+    # One activation that rounds the other way spreads through every later layer. On most inputs
+    # that puts ONNX Runtime 3% from itself, with its optimisations on and off.
+    truth = expected(path, feeds)
+    assert np.abs(result - truth).max() <= 2 * 0.03 * np.abs(truth).max()
     assert report(model.parts(feeds)[0]).weight_bytes < 1.25 * path.stat().st_size

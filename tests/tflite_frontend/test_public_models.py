@@ -71,7 +71,8 @@ def test_integer_models_keep_every_activation_narrow():
         if "->" in line
     ]
     assert sum("rescale" in line and "convolve" in line for line in kernels) == 27
-    assert all("-> int8" in line for line in kernels[:-1])
+    # A uint32 is a word of four bytes, packed for a product.
+    assert all("-> int8" in line or "-> uint32" in line for line in kernels[:-1])
 
 
 def test_the_mesh_example_prints_and_draws(tmp_path, capsys):

@@ -20,4 +20,4 @@ def matmul(a: Data, b: Data, dtype: DType) -> Data:
 def words(x: Data) -> Data:
     padded = np.zeros((*x.shape[:-1], x.shape[-1] + -x.shape[-1] % 4), x.dtype)
     padded[..., : x.shape[-1]] = x
-    return padded.view("<i4")
+    return padded.view("<u4")

@@ -4,7 +4,7 @@ import math
 from typing import Any
 
 from opsx.core.device import Capabilities
-from opsx.core.dtypes import FLOAT16, FLOAT32, INT8, INT32, UINT8, DType
+from opsx.core.dtypes import FLOAT16, FLOAT32, INT8, INT32, UINT8, UINT32, DType
 from opsx.core.op import Array, convert, op, primitive
 from opsx.core.sizes import ceil_div
 from opsx.core.spec import Shape, Signature
@@ -141,7 +141,7 @@ def contract_bytes(
     """Like `contract`, for 8-bit operands, which it multiplies four at a time. `fill` pads `a`."""
     left, words, excess = a.dtype, _words(a), None
     repeated = convert(convert(active().capture(0 if fill is None else fill), left), UINT8)
-    fill = convert(repeated, INT32) * 0x0101_0101
+    fill = convert(repeated, UINT32) * 0x0101_0101
     if (
         b.known
         and not has_dot(capabilities, left, b.dtype)

@@ -94,7 +94,7 @@ class Product:
 
     def fill(self) -> Expr | None:
         """Return what the left matrix is padded with, if that is not 0."""
-        return self._fill[0][()] if self._fill else None
+        return self._fill[0][()].astype(self.dtype) if self._fill else None
 
     def multiply_add(self, left: Expr, right: Expr, total: Expr) -> Expr:
         if self.form.packed:
