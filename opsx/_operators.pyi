@@ -12,6 +12,7 @@ from opsx.ops.checks import Axes
 from opsx.ops.indexing import Reduction
 from opsx.ops.layout import BlockOrder, PadMode, Widths
 from opsx.ops.recurrent import Activations
+from opsx.ops.requantization import fixed_point as fixed_point
 from opsx.ops.slicing import Bounds
 from opsx.ops.windows import Padding, PerAxis
 

@@ -1,5 +1,6 @@
 """Working in an application's own OpenCL queue or OpenGL context, on its own buffers."""
 
+import importlib
 import weakref
 from collections.abc import Sequence
 from typing import Any
@@ -26,9 +27,9 @@ def adopt(owner: Any) -> Device:
     """
     packages = {kind.__module__.partition(".")[0] for kind in type(owner).__mro__}
     if "pyopencl" in packages and hasattr(owner, "finish"):
-        from opsx.backends.cl.adopted import adopt as open_device
+        backend = "cl"
     elif "moderngl" in packages and hasattr(owner, "compute_shader"):
-        from opsx.backends.gles.adopted import adopt as open_device
+        backend = "gles"
     else:
         raise DTypeError(
             "adopt takes a pyopencl CommandQueue or a moderngl Context, "
@@ -36,7 +37,7 @@ def adopt(owner: Any) -> Device:
         )
     with _LOCK:
         if owner not in _ADOPTED:
-            device = open_device(owner)
+            device = importlib.import_module(f"opsx.backends.{backend}.adopted").adopt(owner)
             device.id = f"{device.backend}:adopted{len(_ADOPTED)}"
             registry().adopted[device.id] = _ADOPTED[owner] = device
         return _ADOPTED[owner]

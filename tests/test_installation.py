@@ -92,7 +92,9 @@ def from_wheel(tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def from_git(tmp_path_factory):
-    requirement = f"opsx[onnx,tflite,testing] @ git+{ROOT.as_uri()}"
+    # An older pip refuses a URL without a host here.
+    url = ROOT.as_uri().replace("file://", "git+file://localhost")
+    requirement = f"opsx[onnx,tflite,testing] @ {url}"
     return Installation(tmp_path_factory.mktemp("git"), requirement)
 
 

@@ -148,7 +148,7 @@ def _takes(spec: TensorSpec | None, shape: Shape) -> bool:
 
 def _settled(name: str, spec: TensorSpec | None, sizes: Mapping[Any, int]) -> Shape:
     """Return a spec's shape, with a batch of 1. To guess any other size would mislead."""
-    shape = [sizes.get(size, size) for size in spec.shape] if spec else [None]
+    shape: list[Any] = [sizes.get(size, size) for size in spec.shape] if spec else [None]
     for at, size in enumerate(shape if spec else ()):
         if not isinstance(size, int) and (at == 0 or "batch" in str(size).lower()):
             shape[at] = 1

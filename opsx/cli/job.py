@@ -57,11 +57,11 @@ class Job:
 
     def load(self, device: opsx.Device | None = None, tune: float = 0) -> opsx.Model:
         """Load the model on `device`, or else on those of the options, in their order."""
-        first, *others = [device] if device else self.devices or [None]
-        with opsx.prefer(*filter(None, others)):
+        order: Sequence[str | opsx.Device] = [device] if device else self.devices or []
+        with opsx.prefer(*order):
             model = opsx.load(
                 self.path,
-                device=first,
+                device=order[0] if order else None,
                 fallback=self.fallback,
                 precision=self.precision.value,
                 tune=tune,

@@ -73,4 +73,5 @@ def _host_address(buffer: Any) -> int:
 
 def _part(buffer: Any, offset: int, nbytes: int) -> Buffer:
     root, start = _root(buffer)
-    return cl.Buffer.from_int_ptr(root.int_ptr).get_sub_region(start + offset, nbytes)
+    whole: Any = cl.Buffer.from_int_ptr(root.int_ptr)  # A pool's buffer lacks the method.
+    return whole.get_sub_region(start + offset, nbytes)

@@ -27,6 +27,9 @@ class IntegratedDevice(SharingDevice):
 
     def surrender(self, buffer: Buffer) -> NDArray[Any]:
         # pyopencl enqueues the unmapping when the array is dropped.
-        flags = cl.map_flags.READ | cl.map_flags.WRITE
+        flags: Any = cl.map_flags.READ | cl.map_flags.WRITE
         with self._checked():
-            return cl.enqueue_map_buffer(self.queue, buffer, flags, 0, buffer.size, np.uint8)[0]
+            array: NDArray[Any] = cl.enqueue_map_buffer(
+                self.queue, buffer, flags, 0, buffer.size, np.dtype(np.uint8)
+            )[0]
+        return array
