@@ -109,9 +109,11 @@ INTEGER_CONVERTERS: dict[str, Converter] = {}
 
 def converts(*names: str, integers: bool = False, **options: Any) -> Callable[[F], F]:
     """Register a function for the operators `names`, with the options of `Converter`."""
+    if integers:
+        options["sees"] = "stored"
 
     def register(function: F) -> F:
-        converter = Converter(function, **options | ({"sees": "stored"} if integers else {}))
+        converter = Converter(function, **options)
         (INTEGER_CONVERTERS if integers else CONVERTERS).update(dict.fromkeys(names, converter))
         return function
 
