@@ -73,11 +73,12 @@ def _widened(x: Any) -> Any:
 
 def _chunk(capabilities: Capabilities, results: int, depth: int) -> int:
     """Return the depth of partial sums, if it is too long for one thread or one group; or 0."""
+    if depth > max(capabilities.max_loop_iterations // 4, _CHUNK):
+        return _CHUNK
     if depth < 4 * _CHUNK:
         return 0
     per_unit = 1024 if capabilities.schedule == "gpu" else 16
-    too_long = 4 * depth > capabilities.max_loop_iterations
-    return _CHUNK if too_long or results <= per_unit * capabilities.compute_units else 0
+    return _CHUNK if results <= per_unit * capabilities.compute_units else 0
 
 
 def contract(
