@@ -20,6 +20,28 @@ MAX_GROWTH = 2**26
 """How many more elements than its inputs a folded result may have."""
 _FEW_WEIGHTS = 4096
 """More quantized elements than this stay narrow on the device."""
+MAX_FOLDED_BYTES, FOLDED_PER_GIVEN = 2**30, 64
+"""The bytes of all the steps to one constant, and how many more each byte of weights allows."""
+
+
+class _Results(dict[Value, Any]):
+    """What one evaluation has computed, within a budget."""
+
+    room = MAX_FOLDED_BYTES
+
+    def admit(self, node: Node, arrays: list[NDArray[Any]]) -> None:
+        for source, array in zip(node.inputs, arrays, strict=True):
+            if source.node is None and source not in self:
+                self[source] = array
+                self.room += FOLDED_PER_GIVEN * array.nbytes
+        output = node.outputs[0]
+        size = sizes.hint(output.size)
+        self.room -= size * output.dtype.itemsize
+        if self.room < 0 or size > MAX_GROWTH + sum(x.size for x in arrays):
+            raise UnsupportedError(
+                f"the host would have to build a constant {output.spec}, but adds at most "
+                f"{MAX_GROWTH} elements in a step, and {MAX_FOLDED_BYTES} bytes in all."
+            )
 
 
 def _reference(node: Node) -> Reference | None:
@@ -27,9 +49,9 @@ def _reference(node: Node) -> Reference | None:
     return next((item for item in found if isinstance(item, Reference)), None)
 
 
-def evaluate(value: Value, done: dict[Value, Any] | None = None) -> NDArray[Any]:
+def evaluate(value: Value, done: _Results | None = None) -> NDArray[Any]:
     """Return the contents of a `known` value. The sizes that it depends on are pinned."""
-    done = {} if done is None else done
+    done = _Results() if done is None else done
     if value.on_host:
         return np.asarray(_number(value), value.dtype)
     if value.node is None:
@@ -39,11 +61,7 @@ def evaluate(value: Value, done: dict[Value, Any] | None = None) -> NDArray[Any]
             results = [evaluate(part, done) for part in node.decomposition]
         elif reference := _reference(node):
             arrays = [evaluate(source, done) for source in node.inputs]
-            if sizes.hint(node.outputs[0].size) > MAX_GROWTH + sum(x.size for x in arrays):
-                raise UnsupportedError(
-                    f"the host would have to build a constant {node.outputs[0].spec}, but adds at "
-                    f"most {MAX_GROWTH} elements to what it is given."
-                )
+            done.admit(node, arrays)
             results = reference.compute(node.signature(pinned=True), arrays)
         else:
             raise UnsupportedError(f"{node.op.name} has no reference to fold a constant with.")

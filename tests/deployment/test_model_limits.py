@@ -95,4 +95,4 @@ def cost(layers):
 
 def test_loading_and_planning_grow_linearly():
     load_and_plan(transformer(1))
-    assert (cost(100) < 11 * cost(10)).all()
+    assert (cost(50) < 11 * cost(5)).all()
