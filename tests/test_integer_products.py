@@ -6,6 +6,15 @@ import numpy as np
 import pytest
 
 import opsx
+from opsx.core.dtypes import INT32
+from opsx.kernels import dots
+from opsx.kernels.control import Variable, barrier, loop, thread
+from opsx.kernels.expr import join
+from opsx.kernels.index import lane
+from opsx.kernels.ir import current
+from opsx.kernels.schedules.contract import gpu
+from opsx.kernels.schedules.contract.tiles import TILES, WarpTile
+from opsx.kernels.storage import LocalArray
 from opsx.ops.centred import _centred_conv, _centred_matmul
 from opsx.runtime.registry import registry
 
@@ -63,6 +72,35 @@ def test_padding_stands_for_the_zero_point(device, dtype, channels, groups, stri
     result = run(device, lambda x: _centred_conv(x, w, zero, w_zero, **options), x)
     wide = x.astype(int) - zero, w.astype(int) - w_zero.reshape(-1, 1, 1, 1)
     np.testing.assert_array_equal(result, opsx.conv2d(*wide, **options, device="ref"))
+
+
+def warp_product_in_shared_memory(a, b, total, dtypes):
+    """What the instruction does, for a device that lacks it."""
+    threads = current().threads
+    words = current().intern("words", lambda: LocalArray(INT32, threads * 8))
+    barrier()
+    words[thread() * 8 + lane(8)] = join([a, b, b])
+    barrier()
+    warp, y, x = thread() // 32 * 32, thread() % 32 // 4, thread() % 4
+    sums = Variable(total)
+    with loop(8, "k", unroll=1) as k:
+        rows = [words[(warp + y * 4 + k % 4) * 8 + k // 4 * 2 + at // 2] for at in range(4)]
+        columns = [words[(warp + x * 8 + at % 2 * 4 + k % 4) * 8 + 4 + k // 4] for at in range(4)]
+        sums.value = dots.dot_add(join(rows), join(columns), sums.value, dtypes)
+    return sums.value
+
+
+@pytest.mark.parametrize("tile", [tile for tile in TILES if isinstance(tile, WarpTile)], ids=str)
+def test_warps_hold_the_elements_that_their_instruction_expects(monkeypatch, tile):
+    monkeypatch.setattr(gpu, "choose_tile", lambda *_, **__: tile)
+    if not dots.has_warp_product(registry().find("cl").capabilities):
+        monkeypatch.setattr(dots, "warp_product", warp_product_in_shared_memory)
+    a, b = extremes("uint8", 150, 200), extremes("int8", 200, 70, seed=1)
+    turned = tile.rows == tile.columns  # Stored turned, the operands change places.
+    product = run(
+        "cl+gpu", lambda a: _centred_matmul(a, b).T if turned else _centred_matmul(a, b), a
+    )
+    np.testing.assert_array_equal(product.T if turned else product, a.astype(int) @ b)
 
 
 def test_a_kernel_uses_the_instruction_that_its_device_reports():

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from opsx.core.device import Capabilities
 from opsx.core.dtypes import INT8, INT32, UINT8, UINT32, DType
 from opsx.kernels.expr import Expr, builtin, constant, spread
-from opsx.kernels.ir import current
+from opsx.kernels.ir import WARP_PRODUCT, Instruction, current
 
 TOP_BITS = 0x8080_8080
 """The top bit of each byte of a word."""
@@ -54,3 +54,19 @@ def dot_add(a: Expr, b: Expr, total: Expr, dtypes: tuple[DType, DType]) -> Expr:
     for at in range(4):
         total += _byte(a, at, left) * _byte(b, at, right)
     return total
+
+
+def has_warp_product(capabilities: Capabilities) -> bool:
+    return "warp_product" in capabilities.features
+
+
+def warp_product(a: Expr, b: Expr, total: Expr, dtypes: tuple[DType, DType]) -> Expr:
+    """Return `total` plus the product of 16x8 and 8x8 matrices of words, which 32 threads share.
+
+    All of them must call it. With `y, x = divmod(thread, 4)`, the lanes of `a` are at (y, x),
+    (y + 8, x), (y, x + 4) and (y + 8, x + 4); those of `b` at (x, y) and (x + 4, y); and those of
+    `total` at (y, 2x), (y, 2x + 1), (y + 8, 2x) and (y + 8, 2x + 1).
+    """
+    signs = "".join("u" if dtype == UINT8 else "s" for dtype in dtypes)
+    arguments = (*a.parts, *b.parts, *total.parts)
+    return Expr(INT32, current().add(Instruction(WARP_PRODUCT + signs, INT32, 4, arguments)))

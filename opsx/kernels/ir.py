@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
+WARP_PRODUCT = "warp_product_"
+"""Starts the names of the only operations that take whole vectors, of any lanes."""
+
 
 @dataclass(eq=False, slots=True)
 class Instruction:

@@ -9,7 +9,7 @@ from typing import Any
 from opsx.kernels.control import FIRST_GROUP
 from opsx.kernels.dialect import NAME, Array, Outline
 from opsx.kernels.driver import Kernel, Parameter
-from opsx.kernels.ir import Access, Builder, Instruction, Region
+from opsx.kernels.ir import WARP_PRODUCT, Access, Builder, Instruction, Region
 
 _WRITES = ("store", "atomic_and", "atomic_or")
 _INLINE_LENGTH = 64
@@ -169,6 +169,8 @@ class _Printer:
             return self._load(value)
         if value.op == "shuffle":
             return self._shuffle(value)
+        if value.op.startswith(WARP_PRODUCT):
+            return self._whole(value)
         texts = self._pieces(value.args[0], value)
         if value.op not in ("variable", "read"):
             types, width = [arg.type for arg in value.args], self._width(value)
@@ -179,6 +181,13 @@ class _Printer:
             if inline and len(texts[0]) <= _INLINE_LENGTH:
                 return texts
         return [self._name(value, text) for text in texts]
+
+    def _whole(self, value: Instruction) -> list[str]:
+        args = [self.dialect.vector(x.type, x.lanes, self._text(x)) for x in value.args]
+        types = [arg.type for arg in value.args]
+        text = self.dialect.operation(value.op, value.type, value.lanes, types, args)
+        name = self._name(value, text, value.lanes)
+        return [self.dialect.component(name, value.type, at) for at in range(value.lanes)]
 
     def _shuffle(self, value: Instruction) -> list[str]:
         width, texts = self._width(value), []

@@ -28,7 +28,8 @@ def features(handle: Any, lanes: int) -> tuple[str, ...]:
         return "dot_us", "vnni" if _VNNI_FLAGS[lanes] in flags else "avx"
     if handle.platform.name == "NVIDIA CUDA":
         version = handle.compute_capability_major_nv, handle.compute_capability_minor_nv
-        return (*_ALL, "ptx") if version >= (6, 1) else ()
+        tensor_cores = ("warp_product",) if version >= (8, 0) else ()
+        return (*_ALL, "ptx", *tensor_cores) if version >= (6, 1) else ()
     if "cl_arm_integer_dot_product_int8" in extensions:
         return "dot_uu", "dot_ss", "arm_dot"
     return _ALL if "cl_khr_integer_dot_product" in extensions else ()
@@ -79,6 +80,19 @@ def _ways(signs: str, features: frozenset[str], lanes: int) -> list[tuple[str, s
     return [(_INTEGER_DOT_PRODUCT, body)]
 
 
+def _warp_product(signs: str) -> str:
+    instruction = f"mma.sync.aligned.m16n8k32.row.col.s32.{signs[0]}8.{signs[1]}8.s32"
+    return f"""\
+__attribute__((always_inline)) int4 warp_product_{signs}(int4 a, int2 b, int4 c) {{
+    int x = c.x, y = c.y, z = c.z, w = c.w;
+    asm volatile("{instruction} "
+        "{{%0, %1, %2, %3}}, {{%4, %5, %6, %7}}, {{%8, %9}}, {{%0, %1, %2, %3}};"
+        : "+r"(x), "+r"(y), "+r"(z), "+r"(w)
+        : "r"(a.x), "r"(a.y), "r"(a.z), "r"(a.w), "r"(b.x), "r"(b.y));
+    return (int4)(x, y, z, w);
+}}"""
+
+
 def helpers(features: frozenset[str], lanes: int) -> dict[str, str]:
     """Return the source of each dot product that the device has, for vectors of `lanes`."""
     sources, type = {}, f"int{lanes}" if lanes > 1 else "int"
@@ -92,4 +106,6 @@ def helpers(features: frozenset[str], lanes: int) -> dict[str, str]:
         head = f"__attribute__((always_inline)) {type} {name}({type} a, {type} b, {type} c)"
         branches = (f"if {test}\n{head} {{\n    {body}\n}}\n" for test, body in ways)
         sources[name] = f"#{'#el'.join(branches)}#endif"
+    if "warp_product" in features:
+        sources |= {f"warp_product_{s}": _warp_product(s) for s in ("uu", "us", "su", "ss")}
     return sources

@@ -1,7 +1,12 @@
 from opsx.core.dtypes import FLOAT32, FLOAT64, INT32, INT64, LIMITS, DType
 from opsx.kernels.conversions import truncate
 from opsx.kernels.expr import Expr, isnan, maximum, minimum, select, strict
-from opsx.kernels.math.rounding import divide_for_rounding, round_away, round_even
+from opsx.kernels.math.rounding import (
+    divide_for_rounding,
+    nearest_small_integer,
+    round_away,
+    round_even,
+)
 from opsx.kernels.rules import elementwise
 from opsx.ops import quantization
 
@@ -18,8 +23,12 @@ def quantize(x: Expr, scale: Expr, zero_point: Expr, dtype: DType, rounding: str
     bounded = select(
         isnan(steps), 0.0, select(steps < -bound, -bound, select(steps > bound, bound, steps))
     )
-    rounded = round_even(bounded) if rounding == "even" else round_away(bounded)
-    shifted = truncate(rounded, _roomy(dtype)) + zero_point.astype(_roomy(dtype))
+    if rounding == "even" and dtype.itemsize < 4:
+        whole = nearest_small_integer(bounded)
+    else:
+        rounded = round_even(bounded) if rounding == "even" else round_away(bounded)
+        whole = truncate(rounded, _roomy(dtype))
+    shifted = whole + zero_point.astype(_roomy(dtype))
     low, high = LIMITS[dtype]
     return minimum(maximum(shifted, low), high).astype(dtype)
 

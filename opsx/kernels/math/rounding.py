@@ -62,6 +62,14 @@ def round_even(x: Expr) -> Expr:
     return builtin("rint", x)
 
 
+def nearest_small_integer(x: Expr) -> Expr:
+    """Return `round_even(x)` as an int32, for `x` within +-2**22."""
+    if x.dtype != FLOAT32 or "exact_division" not in current().capabilities.features:
+        return truncate(round_even(x))
+    # Where sums round as IEEE says, this spares two conversions, which are slow on a GPU.
+    return (x + 1.5 * 2**23).bitcast(INT32) - 0x4B40_0000
+
+
 def round_away(x: Expr) -> Expr:
     """Round to the nearest integer, and ties away from zero."""
     whole = builtin("trunc", x)

@@ -7,9 +7,11 @@ Shared memory is only accessed in vectors of four, which every dialect can do.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from opsx.core.dtypes import BOOL, INT32
 from opsx.core.sizes import ceil_div, hint, varies
+from opsx.kernels import dots
 from opsx.kernels.control import (
     Variable,
     barrier,
@@ -22,8 +24,9 @@ from opsx.kernels.control import (
 )
 from opsx.kernels.expr import Expr, constant, select, shuffle, spread
 from opsx.kernels.index import Coordinates, Index, divides, lane, unravel
+from opsx.kernels.schedules.contract import warps
 from opsx.kernels.schedules.contract.product import Product, any_vector
-from opsx.kernels.schedules.contract.tiles import Tile, choose_tile
+from opsx.kernels.schedules.contract.tiles import Tile, WarpTile, choose_tile
 from opsx.kernels.storage import LocalArray
 
 Read = Callable[[Coordinates, Index, Coordinates], tuple[Expr, Expr]]
@@ -51,7 +54,7 @@ class _Operand:
     @property
     def stride(self) -> int:
         """The elements from one row of the stage to the next. Padding spreads them over banks."""
-        return self.extent + 4 * self.along_depth
+        return self.extent + 4 * (self.along_depth or isinstance(self.tile, WarpTile))
 
     @property
     def run(self) -> int:
@@ -147,6 +150,8 @@ def _thread_place(tile: Tile) -> Coordinates:
 
     A warp covers 4 by 8 threads in an order that lets shared memory merge their loads.
     """
+    if isinstance(tile, WarpTile):
+        return warps.thread_place(tile)
     down, across = tile.rows // tile.thread_rows, tile.columns // tile.thread_columns
     pair, width = min(down, 2), min(across, 8)
     pairs = min(down // pair, 2)
@@ -162,7 +167,8 @@ def emit(product: Product) -> None:
     ]
     depth = product.form.chunk or product.depth
     height, width = (size for _, size in sides)
-    tile = choose_tile(job, product.dtype, product.batches, height, width, depth)
+    by_warps = bool(product.form.packed) and dots.has_warp_product(job.capabilities)
+    tile = choose_tile(job, product.dtype, product.batches, height, width, depth, warps=by_warps)
     # Masks cost a large product a tenth of its speed, which is worth a kernel of its own. Where
     # only the rows vary, as in a model, even sizes come and go too often for that.
     sizes = (tile.rows, height), (tile.columns, width), (tile.depth, depth)
@@ -209,10 +215,21 @@ def _multiply(
         start = product.first_depth(batch) + step * tile.depth
         return [side.fetch(batch, at, start) for side, at in zip(operands, firsts, strict=True)]
 
-    def vectors(side: int, stage: Index, k: Index) -> list[Expr]:
-        start = stage + offsets[side] + k * operands[side].stride + places[side] * 4 + lane(4)
+    def staged(stage: Index, side: int, k: Index, place: Index) -> list[Expr]:
+        start = stage + offsets[side] + k * operands[side].stride + place
         apart = operands[side].extent // quads[side]
         return [shared[start + quad * apart] for quad in range(quads[side])]
+
+    def accumulate(load: Callable[[int, Index, Index], list[Expr]], k: Index) -> None:
+        order = 1 if left.is_left else -1
+        if isinstance(tile, WarpTile) and product.form.packed:
+            first, second = product.form.packed[::order]
+            return warps.accumulate(tile, sums, load, k * warps.DEPTH, (first, second))
+        rows, columns = (load(side, k, places[side] * 4 + lane(4)) for side in (0, 1))
+        for at, row in enumerate(sums):
+            for total, column in zip(row, columns, strict=True):
+                a, b = (rows[at // 4][at % 4], column)[::order]
+                total.value = product.multiply_add(a, b, total.value)
 
     # The first step's number is hidden, so that it needs the same conditions as the others.
     first = Index.of(Variable(constant(0, INT32), name="step").value, steps)
@@ -229,13 +246,9 @@ def _multiply(
                     held, fetch(Index.of((step + 1).expr, steps)), strict=True
                 ):
                     values.set(fetched)
-        share = tile.depth // tile.slices
+        share = tile.depth // tile.slices // (warps.DEPTH if isinstance(tile, WarpTile) else 1)
         with loop(share, "k", unroll=share) as k:
-            rows, columns = (vectors(side, stage, k * tile.slices + part) for side in (0, 1))
-            for at, row in enumerate(sums):
-                for total, column in zip(row, columns, strict=True):
-                    factors = (rows[at // 4][at % 4], column)[:: 1 if left.is_left else -1]
-                    total.value = product.multiply_add(factors[0], factors[1], total.value)
+            accumulate(partial(staged, stage), k * tile.slices + part)
     return sums
 
 

@@ -34,6 +34,10 @@ class Tile(NamedTuple):
         return max(self.staged, min(sums, 4096, available))
 
 
+class WarpTile(Tile):
+    """A tile of bytes that whole warps multiply, with `dots.warp_product`."""
+
+
 TILES = (
     Tile(128, 128, 16, 8, 1, 8),
     Tile(128, 64, 8, 8, 1, 16),
@@ -53,6 +57,8 @@ TILES = (
     Tile(4, 16, 4, 4, 32, 32),
     Tile(16, 16, 4, 4, 2, 16),
     Tile(4, 4, 4, 4, 1, 4),
+    WarpTile(128, 64, 8, 8, 1, 16),
+    WarpTile(64, 64, 4, 8, 1, 16),
 )
 
 
@@ -62,13 +68,15 @@ class _Limits(NamedTuple):
     shared_elements: int
     sums: int
     """The most that one thread can keep in registers."""
+    warps: bool
 
 
 def _cycles(tile: Tile, units: int, batches: int, rows: int, columns: int, depth: int) -> float:
     """Estimate the time of the busiest compute unit. The weights were fitted on Hopper GPUs."""
     load = ceil_div(batches * ceil_div(rows, tile.rows) * ceil_div(columns, tile.columns), units)
     steps, area = ceil_div(depth, tile.depth), tile.rows * tile.columns
-    step = tile.depth * (area / 128 + 0.086 * (tile.rows + tile.columns)) + 0.15 * tile.threads
+    rate = 1024 if isinstance(tile, WarpTile) else 128
+    step = tile.depth * (area / rate + 0.086 * (tile.rows + tile.columns)) + 0.15 * tile.threads
     # The largest tile leaves room for too few other groups to hide the time of its stores.
     stores = area * (0.085 * tile.slices + (0.7 if tile.thread_rows > 8 else 0.1))
     # Operands that outgrow the cache make each step wait, unless other groups fill the time.
@@ -83,6 +91,7 @@ def _fits(tile: Tile, limits: _Limits) -> bool:
         tile.threads <= limits.threads
         and tile.staged <= limits.shared_elements
         and tile.thread_rows * tile.thread_columns <= limits.sums
+        and (limits.warps or not isinstance(tile, WarpTile))
     )
 
 
@@ -107,7 +116,7 @@ def _with_exact_if_large(sizes: tuple[int, ...], size: int) -> tuple[int, ...]:
     return (_with_exact if size >= 768 else _with_rough)(sizes, size)
 
 
-def choose_tile(job: Job, dtype: DType, *sizes: int) -> Tile:
+def choose_tile(job: Job, dtype: DType, *sizes: int, warps: bool = False) -> Tile:
     """Return the quickest tile for these batches, rows, columns and depth.
 
     The kernel is bound to the choice, but not to the sizes that led to it.
@@ -121,6 +130,8 @@ def choose_tile(job: Job, dtype: DType, *sizes: int) -> Tile:
     # No driver tells how many registers there are, but GPUs with many units have the most.
     sums = (512 if capabilities.compute_units >= 16 else 256) // dtype.itemsize
     elements = capabilities.shared_bytes // dtype.itemsize
-    limits: Any = _Limits(capabilities.compute_units, capabilities.max_threads, elements, sums)
+    limits: Any = _Limits(
+        capabilities.compute_units, capabilities.max_threads, elements, sums, warps
+    )
     others = (tile for tile in TILES if _fits(tile, limits))
     return job.choose("tile", TILES[derive(_quickest, known, limits)], others)
