@@ -62,7 +62,7 @@ class Capabilities:
 
 
 WATCHDOG: dict[str, Any] = {"max_dispatch_work": 2**27, "max_loop_iterations": 2**13}
-"""Limits for a slow GPU: at 1e9 operations a second, 0.13 s a dispatch, or twice that for a group."""
+"""For a slow GPU: at 1e9 operations a second, 0.13 s a dispatch, and twice that for a group."""
 
 
 @dataclass(frozen=True)

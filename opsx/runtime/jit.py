@@ -58,7 +58,8 @@ class Jit(Op[P, R]):
         return self if instance is None else types.MethodType(self, instance)
 
     def __reduce__(self) -> Any:
-        name, found = getattr(self, "__qualname__", ""), sys.modules.get(self.__module__)
+        name = getattr(self, "__qualname__", "")
+        found: Any = sys.modules.get(self.__module__)
         for part in name.split("."):
             found = getattr(found, part, None)
         if found is self:

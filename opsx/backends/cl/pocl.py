@@ -31,8 +31,12 @@ def ensure_cache() -> None:
     if not is_writable(_cache()):
         with contextlib.suppress(OSError):
             folder = os.environ["POCL_CACHE_DIR"] = tempfile.mkdtemp(prefix="opsx-pocl-")
-            owner = os.getpid()
-            atexit.register(lambda: os.getpid() == owner and shutil.rmtree(folder, True))
+            atexit.register(_remove, folder, os.getpid())
+
+
+def _remove(folder: str, owner: int) -> None:
+    if os.getpid() == owner:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 @contextlib.contextmanager
