@@ -138,7 +138,7 @@ class Context:
         self._egl, self._glx = _egl(), _glx()
         self._make_current = functools.partial(self._egl.MakeCurrent, display, None, None)
         self._handle = _create_context(display)
-        self._lock = threading.RLock()
+        self._lock: Any = threading.RLock()
         self._let_go = functools.partial(self._make_current, None)
         self._holds: list[list[Callable[[], Any]]] = []
         """For each `with` that is open, the calls that undo it, last first."""
@@ -148,17 +148,19 @@ class Context:
         # Ctrl-C can strike after any call, so each change is recorded before it is made.
         hold: list[Callable[[], Any]] = []
         try:
-            with self._lock:
-                self._holds += (hold,)
-                self._lock.acquire()
-                if (current := self._egl.GetCurrentContext()) != self._handle:
+            self._lock.acquire()
+            self._holds.append(hold)
+            if (current := self._egl.GetCurrentContext()) != self._handle:
+                if current or (self._glx and self._glx.GetCurrentContext()):
                     self._set_host_aside(current, hold)
-                    # Left current here, the context could never move to another thread.
-                    hold.append(self._let_go)
-                    if not self._make_current(self._handle):
-                        raise _failure("the OpenGL ES context is lost")
+                # Left current here, the context could never move to another thread.
+                hold.append(self._let_go)
+                if not self._make_current(self._handle):
+                    raise _failure("the OpenGL ES context is lost")
         except BaseException:
-            if any(other is hold for other in self._holds):
+            if self._lock._is_owned():
+                if not any(other is hold for other in self._holds):
+                    self._holds.append(hold)
                 self.__exit__()
             raise
 
@@ -170,19 +172,20 @@ class Context:
                 try:
                     hold[-1]()
                 finally:
-                    if hold[1:]:
+                    if hold[0] is not hold[-1]:
                         hold[0]()
         finally:
             self._lock.release()
 
     def _set_host_aside(self, context: int | None, undo: list[Callable[[], Any]]) -> None:
-        """Add to `undo` the call that brings back this thread's context, if it has one."""
+        """Add to `undo` the call that brings back this thread's EGL context, or else its GLX one."""
         egl, glx = self._egl, self._glx
         if context:
             surfaces = egl.GetCurrentSurface(_DRAW), egl.GetCurrentSurface(_READ)
             display = egl.GetCurrentDisplay()
             undo.append(functools.partial(egl.MakeCurrent, display, *surfaces, context))
-        elif glx and (context := glx.GetCurrentContext()):
+        else:
+            context = glx.GetCurrentContext()
             make_current = functools.partial(glx.MakeContextCurrent, glx.GetCurrentDisplay())
             drawables = glx.GetCurrentDrawable(), glx.GetCurrentReadDrawable()
             undo.append(functools.partial(make_current, *drawables, context))
