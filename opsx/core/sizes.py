@@ -15,15 +15,19 @@ import numpy as np
 
 Function = Callable[[Any, Any], Any]
 
+NEAR = 4
+
 
 class SizeTable:
     """The sizes of one trace: its inputs, then a straight-line program with guards.
 
     `earlier` is the inputs of other calls. They tell a coincidence from what always `holds`.
+    With them, even if there are none yet, the trace is meant to serve many sizes: see `typical`.
     """
 
-    def __init__(self, earlier: Sequence[Sequence[int]] = ()) -> None:
-        self._earlier = earlier
+    def __init__(self, earlier: Sequence[Sequence[int]] | None = None) -> None:
+        self._earlier = earlier or ()
+        self.serves_many = earlier is not None
         self._then: dict[int, Sequence[int | None]] = {}
         """What each slot that depends on the inputs would have been in those calls."""
         self._values: list[Any] = []
@@ -41,6 +45,13 @@ class SizeTable:
 
     def inputs(self) -> list[int]:
         return [self._values[slot] for slot in self._inputs]
+
+    def stay_near(self) -> None:
+        """Guard that no input is more than `NEAR` times as large or as small as it is now."""
+        for slot in self._inputs:
+            size = Size(self, slot, self._values[slot])
+            self.decide(operator.ge, size, size.value // NEAR)
+            self.decide(operator.le, size, size.value * NEAR)
 
     def argument(self, value: int) -> int:
         """Return a size that is always `value`, but is kept out of kernel source like any other."""
@@ -191,6 +202,18 @@ def varies(item: Any) -> bool:
 def hint(size: Any) -> Any:
     """Return the present value of `size` without a guard. It must not affect a result."""
     return size.value if isinstance(size, Size) else size
+
+
+def typical(size: int) -> int:
+    """Return a size on which to base a choice that affects only speed.
+
+    In a model that is its present value, so the choice stands for all inputs of roughly these
+    sizes, and they need no new kernels.
+    """
+    if not isinstance(size, Size) or not size.table.serves_many:
+        return size
+    size.table.stay_near()
+    return size.value
 
 
 def pin(item: Any) -> Any:

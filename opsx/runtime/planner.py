@@ -77,7 +77,7 @@ class Request:
     """Whether the devices are tried in the order of their expected cost, for lack of any other."""
 
     def trace(
-        self, *, guess_sizes: bool = False, earlier: Sequence[Sequence[int]] = ()
+        self, *, guess_sizes: bool = False, earlier: Sequence[Sequence[int]] | None = None
     ) -> tuple[Trace, Traced]:
         trace = Trace(evaluate, SizeTable(earlier), guesses_sizes=guess_sizes)
         with tracing(trace):
@@ -120,7 +120,7 @@ class Planner:
             if (values := table.evaluate(sizes)) is not None and blueprint.builds():
                 return Executable(blueprint, values), note
 
-        earlier = [table.inputs() for table, _, _ in variants] if self._generalises else []
+        earlier = [table.inputs() for table, _, _ in variants] if self._generalises else None
         start = time.perf_counter()
         trace, traced = request.trace(earlier=earlier)
         placement = request.place(trace, traced)

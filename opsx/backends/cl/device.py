@@ -67,7 +67,7 @@ class OpenCLDevice(KernelDevice):
         super().__init__("cl", number, name, kind, capabilities)
         self._driver, self.driver = _Driver(handle, queue), handle.driver_version
         self.staging: staging.Staging | None = None
-        if not handle.host_unified_memory:
+        if kind != "cpu":
             self.staging = staging.Staging(lambda: PinnedArea(self.queue))
         atexit.register(self._drain)
 

@@ -6,7 +6,7 @@ from typing import Any
 from opsx.core.device import Capabilities
 from opsx.core.dtypes import FLOAT16, FLOAT32, INT8, INT32, UINT8, UINT32, DType
 from opsx.core.op import Array, convert, op, primitive
-from opsx.core.sizes import ceil_div
+from opsx.core.sizes import ceil_div, typical
 from opsx.core.spec import Shape, Signature
 from opsx.core.trace import active
 from opsx.kernels.dots import TOP_BITS, has_dot, other_sign
@@ -99,7 +99,7 @@ def contract(
     """
     panel = 0
     if has_wide_vectors(capabilities):
-        reused = math.prod(shape[-2 - len(windows) : -1]) > _ROWS_WORTH_PACKING
+        reused = typical(math.prod(shape[-2 - len(windows) : -1])) > _ROWS_WORTH_PACKING
         if reused or b.known or windows:
             panel = cpu.panel_width(capabilities, accumulator(dtype), shape[-1])
         if panel > 1 and _widened(a) is not a:

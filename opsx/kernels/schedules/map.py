@@ -1,10 +1,9 @@
 """The `map` schedule: every element by itself, in vectors that follow memory."""
 
 import math
-import operator
 from collections.abc import Callable, Sequence
 
-from opsx.core.sizes import ceil_div, derive, holds
+from opsx.core.sizes import ceil_div, derive, typical
 from opsx.core.spec import Shape
 from opsx.kernels.control import below, branch, group_number, loop, masked, otherwise
 from opsx.kernels.expr import minimum, shuffle
@@ -49,7 +48,7 @@ def vector_lanes(job: Job, size: int) -> int:
 
 
 def _is_streamed(shape: Shape, size: int) -> bool:
-    return holds(operator.ge, 2 * math.prod(shape), size)
+    return typical(2 * math.prod(shape)) >= typical(size)
 
 
 def job_cost(job: Job) -> int:
@@ -125,7 +124,7 @@ def _lanes_for_rows(job: Job, length: int, full: int) -> int | None:
     if job.capabilities.lockstep == 1:
         return power_of_two_below(length, full) if length >= 4 else None
     # A vector that crosses the end of a row goes element by element, and stalls its neighbours.
-    if divides(full, length) or holds(operator.ge, length, 256 * full):
+    if divides(full, length) or typical(length) >= 256 * full:
         return full
     return next((n for n in (full // 2, full // 4) if n >= 4 and divides(n, length)), None)
 

@@ -15,7 +15,7 @@ from typing import Any, TypeAlias
 
 from opsx.core.device import Capabilities
 from opsx.core.dtypes import BOOL
-from opsx.core.sizes import ceil_div, derive, holds, varies
+from opsx.core.sizes import ceil_div, derive, holds, typical, varies
 from opsx.core.spec import Shape
 from opsx.kernels.control import Variable, barrier, below, branch, loop, masked, thread
 from opsx.kernels.expr import Expr, constant, minimum, select, spread
@@ -123,7 +123,7 @@ def _walk(shape: Shape, order: Order, axes: Sequence[int], lanes: int) -> Walk:
 
 def _fitting_lanes(length: int, most: int, capabilities: Capabilities) -> int:
     if capabilities.lockstep == 1:
-        return power_of_two_below(length + length // 2, most)
+        return power_of_two_below(typical(length + length // 2), most)
     lanes = power_of_two_below(length, most)
     if most > 4 and lanes == most:
         return lanes  # Narrow elements are worth loading by words even if they are not aligned.
@@ -171,7 +171,7 @@ def _cut(base: RowShape, per_turn: int, most_turns: int | None, **fields: Any) -
 
 def _on_cpu(job: Job, base: RowShape, _: int, may_split: bool) -> RowShape:
     capabilities = job.capabilities
-    rows, steps = base.across.count, base.along.count
+    rows, steps = typical(base.across.count), typical(base.along.count)
     most = min(capabilities.max_loop_iterations // 16, _RUN**3)
     if (
         base.across.lanes > 1
@@ -191,12 +191,12 @@ def _on_cpu(job: Job, base: RowShape, _: int, may_split: bool) -> RowShape:
 
 def _on_gpu(job: Job, base: RowShape, words: int, may_split: bool) -> RowShape:
     capabilities = job.capabilities
-    rows, steps = base.across.count, base.along.count
+    rows, steps = typical(base.across.count), typical(base.along.count)
     lanes = base.across.lanes * base.along.lanes
     room = capabilities.shared_bytes // (4 * words * base.across.lanes)
     threads = power_of_two_below(min(capabilities.max_threads, room), 256)
     neighbours = ceil_div(base.across.length, base.across.lanes)
-    side = power_of_two_below(neighbours, min(threads, 32))
+    side = power_of_two_below(typical(neighbours), min(threads, 32))
     enough = capabilities.compute_units * 1024
 
     # Few team sizes, so that few kernels serve all shapes. A thread takes about 4 steps or more,
@@ -218,7 +218,7 @@ def _on_gpu(job: Job, base: RowShape, words: int, may_split: bool) -> RowShape:
         if rows * team < enough and steps > 128 * team:
             most = derive(min, derive(max, ceil_div(rows * steps, 4 * enough), max(lanes, 8)), most)
     unroll = 4 if steps > 2 * team else 2 if steps > team else 1
-    if not may_split and not varies(steps) and steps <= 8 * team:
+    if not may_split and not varies(base.along.count) and steps <= 8 * team:
         unroll = max(ceil_div(steps, team), 1)  # The row stays in registers between passes.
     return _cut(base, team * unroll, most, threads=threads, team=team, side=side, unroll=unroll)
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from opsx.core.device import Capabilities
 from opsx.core.dtypes import FLOAT32
-from opsx.core.sizes import ceil_div
+from opsx.core.sizes import ceil_div, typical
 from opsx.kernels.control import Variable, below, branch, loop
 from opsx.kernels.expr import Expr, constant, minimum, multiply_add, spread
 from opsx.kernels.index import Coordinates, Index, lane, unravel
@@ -44,9 +44,9 @@ class VectorAttention(Schedule):
         native = capabilities.vector_bytes // 4
         if capabilities.lockstep > 1 or capabilities.max_loop_iterations < 2**31 - 1:
             return "matrix products are quicker on this driver."
-        if problem.queries < native:
+        if typical(problem.queries) < native:
             return f"fewer than {native} queries do not fill a vector."
-        lanes = 2 * native if problem.queries > native else native
+        lanes = 2 * native if typical(problem.queries) > native else native
         return VectorAttention(problem, lanes, 8 if native >= 16 else 4)
 
     def _number(self, value: float, name: str) -> Variable:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from opsx.core.device import Capabilities
 from opsx.core.dtypes import FLOAT32
-from opsx.core.sizes import ceil_div
+from opsx.core.sizes import ceil_div, typical
 from opsx.kernels.control import Variable, barrier, below, branch, loop, thread
 from opsx.kernels.expr import Expr, constant, join, multiply_add, select, spread
 from opsx.kernels.index import Coordinates, Index, lane, unravel
@@ -76,14 +76,16 @@ class TiledAttention(Schedule):
     def plan(problem: Problem, capabilities: Capabilities) -> "TiledAttention | str":
         """Choose the largest tiles that fit, and that still give every compute unit a group."""
         team = 8 if problem.width <= 32 else 16
+        queries, keys = typical(problem.queries), typical(problem.keys)
         for own_queries, own_keys in itertools.product((4, 2, 1), (16, 8, 4)):
             tiles = TiledAttention(problem, team, own_queries, own_keys)
-            if not tiles._fits(capabilities) or (own_keys > 4 and problem.keys <= tiles.keys // 2):
+            if not tiles._fits(capabilities) or (own_keys > 4 and keys <= tiles.keys // 2):
                 continue
-            filled = math.prod(tiles.grid) >= 2 * capabilities.compute_units
-            if own_queries == 1 or (filled and problem.queries >= tiles.queries):
+            groups = typical(math.prod(tiles.grid))
+            filled = groups >= 2 * capabilities.compute_units
+            if own_queries == 1 or (filled and queries >= tiles.queries):
                 # A few groups that each walk a long row of keys would leave the device idle.
-                if math.prod(tiles.grid) * 4 < capabilities.compute_units and problem.keys > 512:
+                if groups * 4 < capabilities.compute_units and keys > 512:
                     return "there are too few queries to fill the device."
                 return tiles
         return "its tiles do not fit the device's shared memory or limit on loops."

@@ -4,7 +4,7 @@ import functools
 from typing import Any, NamedTuple
 
 from opsx.core.dtypes import DType
-from opsx.core.sizes import ceil_div, derive, varies
+from opsx.core.sizes import ceil_div, derive, typical, varies
 from opsx.kernels.job import Job
 
 
@@ -123,10 +123,8 @@ def choose_tile(job: Job, dtype: DType, *sizes: int, warps: bool = False) -> Til
     """
     capabilities = job.capabilities
     known: Any = ()
-    # A model's depths are fixed. A lone product has only the one kernel to lose by a close fit.
-    with_varying = _with_exact_if_large if varies(sizes[-1]) else _with_rough
-    for size in sizes:
-        known = derive(with_varying if varies(size) else _with_exact, known, size)
+    for size in map(typical, sizes):
+        known = derive(_with_exact_if_large if varies(size) else _with_exact, known, size)
     # No driver tells how many registers there are, but GPUs with many units have the most.
     sums = (512 if capabilities.compute_units >= 16 else 256) // dtype.itemsize
     elements = capabilities.shared_bytes // dtype.itemsize
