@@ -3,6 +3,8 @@
 import operator
 import re
 import runpy
+import subprocess
+import sys
 from pathlib import Path
 
 import onnx
@@ -15,22 +17,24 @@ from tests.tflite_frontend.tools import Graph, Operator, Tensor, build
 
 IMAGE = 1, 3, 32, 32
 
-USUAL_CONTEXT = f"import numpy as np, opsx; x = np.ones({IMAGE}, np.float32)"
+USUAL_CONTEXT = "import numpy as np, opsx", f"x = np.ones({IMAGE}, np.float32)"
 CONTEXTS = {
-    "docs/conformance.md": "from opsx.testing import *",
-    "docs/kernels.md": "from opsx import *; from opsx.plugin import *\n"
-    "from opsx.plugin.language import *",
-    "docs/onnx.md": "import onnx; model_proto = onnx.load('net.onnx')\n"
-    "from typing import Any; from opsx.frontends.arguments import Scalar",
-    "docs/quantization.md": "model, floats = opsx.load('int8.tflite'), x\n"
-    "x_scale, weight_scales, y_scale, x_zero, y_zero = 0.5, np.full(4, 0.1), 2.0, 3, -1",
+    "docs/conformance.md": ["from opsx.testing import *"],
+    "docs/kernels.md": [
+        f"from opsx{part} import *" for part in ("", ".plugin", ".plugin.language")
+    ],
+    "docs/onnx.md": [
+        "import onnx",
+        "from opsx.frontends.onnx.converters.creation import Any, Scalar, converts",
+        "model_proto = onnx.load('net.onnx')",
+    ],
+    "docs/quantization.md": [
+        "model, floats = opsx.load('int8.tflite'), x",
+        "x_scale, weight_scales, y_scale, x_zero, y_zero = 0.5, np.full(4, 0.1), 2.0, 3, -1",
+    ],
+    "docs/tflite.md": ["from opsx.frontends.tflite.converter import converts"],
 }
 """What a page's excerpts take for granted. A page that imports opsx itself gets nothing."""
-
-
-def unregistered(*_names, **_options):
-    """Stand in for `converts`, so that an example does not replace the real converter."""
-    return lambda function: function
 
 
 @pytest.fixture
@@ -52,11 +56,13 @@ def models(tmp_path, monkeypatch):
 @pytest.mark.usefixtures("models")
 @pytest.mark.parametrize("page", [page for page in PAGES if python_of(page)])
 def test_a_pages_code_runs(page):
-    program, names = python_of(page), {"__name__": "page"}
+    program = python_of(page)
     if not re.search(r"^import opsx$", program, re.M):
-        names["converts"] = unregistered
-        exec(f"{USUAL_CONTEXT}\n{CONTEXTS.get(page, '')}", names)
-    exec(compile(program, ROOT / page, "exec"), names)
+        program = "; ".join([*USUAL_CONTEXT, *CONTEXTS.get(page, ())]) + program
+    # In a process of its own, since pages set memory limits and adopt contexts for good.
+    Path("page.py").write_text(program, encoding="utf-8")
+    done = subprocess.run([sys.executable, "page.py"], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
 
 
 def anchors(page):
