@@ -28,7 +28,7 @@ def load(
 
     With `precision="float16"`, kernels keep float32 weights and intermediate results in half the
     memory. Arithmetic, inputs and outputs stay float32, and `ref` is unaffected. A stored
-    intermediate value is clamped to float16's range.
+    intermediate value past float16's range becomes infinite.
 
     With `tune`, compiling first searches for the best kernel parameters on this device, for 30
     seconds or that many. The winners are stored, and later loads use them by themselves.

@@ -146,7 +146,7 @@ class Memory:
     ) -> None:
         self.source, self.dtype, self.count, self.name = source, dtype, count, name
         self.saturates = saturates
-        """Whether a finite float too large for `dtype` is stored as the largest, not infinity."""
+        """Whether the huge negative numbers of attention masks stay finite. Others overflow."""
 
     def _region(self) -> Region:
         """Return this buffer in the kernel being built, typed as the dialect sees it."""
@@ -248,9 +248,8 @@ class Memory:
         current().interned[self._region(), "written"] = True
         value = as_expr(value, self.dtype).astype(computed_as(self.dtype))
         if self.saturates:
-            most = LIMITS[self.dtype][1]
-            too_large = (abs(value) > most) & (abs(value) <= LIMITS[value.dtype][1])
-            value = select(too_large, select(value < 0, -most, most), value)
+            is_mask = (value < -1e8) & (value >= LIMITS[value.dtype][0])
+            value = select(is_mask, LIMITS[self.dtype][0], value)
         _each_unmasked(Index.of(place), value, self._store)
 
     def _store(self, index: Index, value: Expr) -> None:

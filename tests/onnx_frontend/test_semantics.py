@@ -306,3 +306,19 @@ def test_the_backend_interface_runs_nodes_and_models():
     assert not onnx_backend.is_compatible(parse("m (string x) => (string x) {}"))
     assert onnx_backend.supports_device("CPU")
     assert not onnx_backend.supports_device("CUDA")
+
+
+def test_float16_precision_shows_an_overflow_and_keeps_a_mask_finite():
+    text = """g (float[32, 32] x) => (float[32, 32] y) {
+        turned = Transpose(x)
+        product = MatMul(x, turned)
+        y = MatMul(product, x) }"""
+    model = load(text, device="gles", fallback=False, precision="float16")
+    assert np.isinf(model.run({"x": np.full((32, 32), 100, np.float32)})["y"]).all()
+    text = """g (float[32, 32] x, float[32, 32] w) => (float[32, 32] y) {
+        mask = Mul(x, x)
+        hidden = Neg(mask)
+        y = MatMul(hidden, w) }"""
+    model = load(text, device="gles", fallback=False, precision="float16")
+    feeds = {"x": np.full((32, 32), 1e10, np.float32), "w": np.eye(32, dtype=np.float32)}
+    assert (model.run(feeds)["y"] == -65_504).all()
