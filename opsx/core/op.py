@@ -61,6 +61,9 @@ class Op(Generic[P, R]):
     runs_whole = True
     """Whether a call runs on one device, instead of being placed node by node."""
 
+    rearrange: Callable[..., tuple[tuple[Any, ...], dict[str, Any]]] | None = None
+    """Turns a plan's `(args, kwargs)` into the operator's own, if they differ."""
+
     def __init__(self, function: Callable[P, R], *, widens: bool = False) -> None:
         functools.update_wrapper(self, function)
         self.function, self.widens = function, widens
@@ -76,7 +79,7 @@ class Op(Generic[P, R]):
     def __call__(self, *args: Any, out: Any, **kwargs: Any) -> R: ...
     @overload
     def __call__(self, *args: Any, device: Any, **kwargs: Any) -> R: ...
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         trace = ACTIVE.get()
         if trace is not None:
             return self._trace(trace, args, kwargs)

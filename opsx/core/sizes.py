@@ -72,6 +72,23 @@ class SizeTable:
                 return None
         return values
 
+    def numbers(self) -> list[int]:
+        """Return every integer that the trace has met."""
+        return [value for value in self._values if type(value) is int]
+
+    def first_reversed(self, inputs: Sequence[int]) -> int | None:
+        """Return the place of the first decision that other inputs would reverse, if any."""
+        values = self._values.copy()
+        for slot, value in zip(self._inputs, inputs, strict=True):
+            values[slot] = value
+        for slot, function, left, right in self._program:
+            try:
+                values[slot] = function(values[left], values[right])
+            except (ArithmeticError, TypeError, ValueError):
+                values[slot] = None
+        outcomes = enumerate(self._guards.items())
+        return next((at for at, (slot, outcome) in outcomes if values[slot] != outcome), None)
+
     def compute(self, function: Function, left: Any, right: Any) -> "Size":
         key = (function, self._slot(left), self._slot(right))
         if key not in self._slots:

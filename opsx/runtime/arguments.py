@@ -1,6 +1,6 @@
 """Splitting a call's arguments into run-time feeds and a key that says all the rest."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,7 +16,7 @@ from opsx.runtime.tensor import Tensor
 PYTHON_NUMBERS = (float, int, bool)
 
 STAND_IN_SIZE = 96
-"""The size at which a dimension that is a name, or unknown, is validated and first compiled."""
+"""The first size that is tried for a dimension that is a name, or unknown."""
 
 
 def normalise(op: Op[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
@@ -67,7 +67,7 @@ def map_inputs(
     return mapped
 
 
-def describe(item: Any, varying: frozenset[int] | None = None) -> Feed:
+def describe(item: Any, varying: frozenset[int] | None, stand_ins: Mapping[Hashable, int]) -> Feed:
     """Return the feed for an input. By default all of an array's sizes vary, and a spec's names."""
     if type(item) in PYTHON_NUMBERS:
         return Feed((), default_dtype(item), on_host=True, weak=True)
@@ -75,13 +75,19 @@ def describe(item: Any, varying: frozenset[int] | None = None) -> Feed:
         return Feed((), as_dtype(item.dtype), on_host=True)
     if varying is None:
         varying = named_axes(item) if isinstance(item, TensorSpec) else frozenset(range(item.ndim))
-    shape = tuple(size if isinstance(size, int) else STAND_IN_SIZE for size in item.shape)
+    free = free_dimensions(item)
+    shape = tuple(stand_ins[free[at]] if at in free else n for at, n in enumerate(item.shape))
     return Feed(shape, as_dtype(item.dtype), varying)
 
 
+def free_dimensions(spec: Any) -> dict[int, Hashable]:
+    """Return the name of each axis that has no number. One that is unknown gets its own."""
+    shape = enumerate(getattr(spec, "shape", ()))
+    return {axis: n or (id(spec), axis) for axis, n in shape if not isinstance(n, int)}
+
+
 def named_axes(spec: Any) -> frozenset[int]:
-    shape = getattr(spec, "shape", ())
-    return frozenset(axis for axis, size in enumerate(shape) if not isinstance(size, int))
+    return frozenset(free_dimensions(spec))
 
 
 def add_to_key(role: Role | None, item: Any, key: list[Any], feeds: list[Any]) -> bool:

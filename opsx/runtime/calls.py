@@ -1,6 +1,6 @@
 """One call of an operator, from its arguments to its results, when no cache knows it yet."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -51,11 +51,15 @@ class Call:
     home: Device | None = None
     options: Options = field(default_factory=Options)
     for_a_plan: bool = False
+    stand_ins: dict[Hashable, int] = field(default_factory=dict)
+    """The size of each dimension that is a name."""
+    promised: Sequence[TensorSpec] = ()
+    """The results that a plan announced."""
     outs: tuple[Any, ...] = field(init=False)
 
     def __post_init__(self) -> None:
         self.inputs = self.op.inputs(self.arguments)
-        self.outs = self.out if isinstance(self.out, tuple) else (self.out,)
+        self.outs = self.out if isinstance(self.out, tuple) and self.out else (self.out,)
         for item in (*self.inputs, *self.outs):
             if len(getattr(item, "shape", ())) > MAX_RANK:
                 raise ArgumentError(f"the shape {item.shape} has more than {MAX_RANK} axes.")
@@ -117,6 +121,13 @@ class Call:
                 numbers[number] = number.formula[0](*(numbers[x] for x in number.formula[1]))
             numbers.setdefault(number, sizes.hint(number.data))
 
+    def check_outs(self, results: Sequence[Any]) -> None:
+        """Check each `out` after the first, which the trace does not see."""
+        for out, result in zip(self.outs[1:], results[1:], strict=False):
+            if out is not None:
+                known = not named_axes(out) and not sizes.varies(result.shape)
+                check_out(out, result if known else TensorSpec(out.shape, result.dtype))
+
     def request(self) -> Request:
         feeds = []
         for name, role in self.op.roles.items():
@@ -124,9 +135,10 @@ class Call:
             if role is not Role.ATTRIBUTE and item is not None:
                 items = item if role is Role.OPERANDS else [item]
                 axes = self.varying.get(name) if self.varying else None
-                feeds += [describe(x, axes[at] if axes else None) for at, x in enumerate(items)]
+                for at, x in enumerate(items):
+                    feeds.append(describe(x, axes[at] if axes else None, self.stand_ins))
         if self.outs[0] is not None:
-            feeds.append(describe(self.outs[0]))
+            feeds.append(describe(self.outs[0], None, self.stand_ins))
         if self.window is not None:
             # The window's corner and size pose as shapes, so that others need no new kernel.
             starts, shape = window_bounds(self.window, feeds[-1].shape)
@@ -163,9 +175,13 @@ class Call:
         key = repr(shapes), self.outs[0] is None, len(self.outs), self.window is None
         self.op.planner = self.op.planner or Planner()
         executable, note = self.op.planner.compile(key, self.request())
-        for out, layout in zip(self.outs, executable.outputs, strict=False):
-            if out is not None and not isinstance(out, TensorSpec):
-                check_out(out, layout)
+        self.check_outs(executable.outputs)
+        for promised, layout in zip(self.promised, executable.outputs, strict=False):
+            if promised.dtype != layout.dtype:
+                raise DTypeError(
+                    f"this plan gives {promised.dtype}, but these numbers would make it "
+                    f"{layout.dtype}. Pass them as the types that configure got."
+                )
         home = executable.blueprint.home
         for layout in executable.outputs:
             if self.gives_tensors and self.home and layout.device is not home:

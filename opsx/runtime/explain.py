@@ -17,7 +17,7 @@ from opsx.runtime.calls import Call
 from opsx.runtime.executable import Executable
 from opsx.runtime.model import Model
 from opsx.runtime.placement import Attempt, Placement
-from opsx.runtime.plan import call_of, output_specs
+from opsx.runtime.plan import call_of, rehearse
 from opsx.runtime.report import report
 from opsx.runtime.tensor import Tensor
 
@@ -35,9 +35,7 @@ def explain(op: Op[..., Any] | Model, /, *args: Any, **kwargs: Any) -> str:
     if isinstance(op, Model):
         return _explain_model(op, *args, **kwargs)
     call = call_of(op, args, kwargs)
-    call.fix_sizes()
-    request = call.request()
-    trace, traced = request.trace(guess_sizes=True)
+    request, trace, traced, outputs = rehearse(call)
     winner, verdict = None, "No permitted device accepts it."
     try:
         choice = request.place(trace, traced).choices[0]
@@ -47,7 +45,7 @@ def explain(op: Op[..., Any] | Model, /, *args: Any, **kwargs: Any) -> str:
         pass
 
     inputs = ", ".join(str(value.spec) for value in traced.graph.inputs)
-    lines = [f"{op.name}({inputs}) -> {', '.join(map(str, output_specs(call, traced)))}", verdict]
+    lines = [f"{op.name}({inputs}) -> {', '.join(map(str, outputs))}", verdict]
     preferred = [item for item in request.preference.devices if isinstance(item, Device)]
     with tracing(trace):
         expected = costs.estimate(traced.graph) if call.by_cost else {}

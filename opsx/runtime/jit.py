@@ -13,6 +13,7 @@ from opsx.core import trees
 from opsx.core.dtypes import is_foreign
 from opsx.core.errors import ArgumentError, DTypeError
 from opsx.core.op import OPTIONS, Op, P, R, Role
+from opsx.core.spec import TensorSpec
 from opsx.core.trace import Trace
 from opsx.runtime.cache import Cache
 from opsx.runtime.tensor import Tensor
@@ -22,7 +23,9 @@ _PLAIN = {Tensor, np.ndarray, float, int}
 
 
 def _is_array(item: Any) -> bool:
-    return (hasattr(item, "shape") and not isinstance(item, type)) or is_foreign(item)
+    # A layer may have a shape and a dtype too.
+    is_like = hasattr(item, "shape") and hasattr(item, "__array__") and not isinstance(item, type)
+    return is_like or isinstance(item, TensorSpec) or is_foreign(item)
 
 
 def _is_input(item: Any) -> bool:
@@ -71,6 +74,11 @@ class Jit(Op[P, R]):
         return Jit, (self.function, self.static)
 
     def _trace(self, trace: Trace, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+        kwargs = dict(kwargs)
+        if any(kwargs.pop(name, None) is not None for name in self._options):
+            raise DTypeError(
+                f"{self.name}: out=, window= and device= belong on the outermost call."
+            )
         function: Any = self.function
         return function(*args, **kwargs)
 
@@ -100,7 +108,11 @@ class Jit(Op[P, R]):
             structures[name] = trees.flatten(item, self._leaf_test(name, item), leaves)
             if leaves:
                 inputs.append(leaves[0] if structures[name] is trees.LEAF else leaves)
-        key = tuple(structures.items())
+        key = tuple(
+            # A method's object counts by identity. Its variant keeps it, and so its id, alive.
+            (name, id(parts[1][0]) if name == "self" and parts[0] is None else parts)
+            for name, parts in structures.items()
+        )
         try:
             variant = self._variants.use(key)
         except TypeError as error:
@@ -131,11 +143,19 @@ class _Variant(Op[..., Any]):
     def __init__(self, jit: Jit[..., Any], structures: Mapping[str, Any]) -> None:
         super().__init__(jit.function)
         self._outer, self._structures = jit.parameters, structures
-        self.roles = {
-            name: Role.ARRAY if structure is trees.LEAF else Role.OPERANDS
+        self._jit = jit
+        self._inputs = {
+            name: f"{name}_" if name in OPTIONS else name
             for name, structure in structures.items()
             if trees.has_leaves(structure)
         }
+        """Its own name for each parameter that holds inputs, which is never that of an option."""
+        self.roles = {
+            own: Role.ARRAY if structures[name] is trees.LEAF else Role.OPERANDS
+            for name, own in self._inputs.items()
+        }
+        if Role.OPERANDS in self.roles.values() or self.roles.keys() != self._inputs.keys():
+            self.rearrange = self._flatten
         kind = inspect.Parameter.POSITIONAL_OR_KEYWORD
         self.parameters = inspect.Signature([inspect.Parameter(name, kind) for name in self.roles])
 
@@ -143,9 +163,32 @@ class _Variant(Op[..., Any]):
         trace.copies_constants = True
         bound = self._outer.bind_partial()
         for name, structure in self._structures.items():
-            leaves = [kwargs[name]] if structure is trees.LEAF else kwargs.get(name, ())
+            leaves = kwargs[self._inputs[name]] if name in self._inputs else ()
+            leaves = [leaves] if structure is trees.LEAF else leaves
             bound.arguments[name] = trees.rebuild(structure, iter(leaves))
         return self.function(*bound.args, **bound.kwargs)
+
+    def _flatten(
+        self, args: Sequence[Any], kwargs: Mapping[str, Any]
+    ) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        def own(name: str, item: Any) -> Any:
+            if self._structures.get(name, trees.LEAF) is trees.LEAF or name not in self._inputs:
+                return item
+            leaves: list[Any] = []
+            structure = trees.flatten(item, self._jit._leaf_test(name, item), leaves)
+            if _outline(structure) != _outline(self._structures[name]):
+                raise ArgumentError(f"{self.name}: {name} is not nested as it was for configure.")
+            return leaves
+
+        return (
+            (*map(own, self._inputs, args), *args[len(self._inputs) :]),
+            {self._inputs.get(name, name): own(name, item) for name, item in kwargs.items()},
+        )
+
+
+def _outline(structure: Any) -> Any:
+    """Let a list pass for a tuple, as the values of `*args` may be given in either."""
+    return structure[1] if structure[0] in (list, tuple) else structure
 
 
 @overload

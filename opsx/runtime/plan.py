@@ -2,53 +2,55 @@
 
 import dataclasses
 import inspect
+import types
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
-from opsx.core import sizes
 from opsx.core.device import Device
 from opsx.core.errors import ArgumentError, DTypeError, Error, UnsupportedError
-from opsx.core.graph import Value
 from opsx.core.op import Op, Role, blame
 from opsx.core.spec import Status, TensorSpec
-from opsx.core.trace import NeedsDataError
+from opsx.core.trace import NeedsDataError, Trace
 from opsx.runtime import devices, programs
 from opsx.runtime.arguments import map_inputs, named_axes, normalise
 from opsx.runtime.blueprint import Options
 from opsx.runtime.calls import Call
 from opsx.runtime.dispatch import Dispatcher
-from opsx.runtime.planner import Traced
+from opsx.runtime.planner import Request, Traced
+from opsx.runtime.stand_ins import output_specs, settle
 from opsx.runtime.tuning import Budget
+
+_LEFT_OUT = float("0")
+"""Stands for a number that `configure` was not given; it is told from others by identity."""
 
 
 def call_of(op: Op[..., Any], args: Sequence[Any], kwargs: Mapping[str, Any]) -> Call:
     """Return the call that `validate`, `configure` or `explain` is asked about."""
+    given: Any = op
+    if isinstance(given, types.MethodType):
+        op, args = cast(Any, given.__func__), (given.__self__, *args)
     if not isinstance(op, Op):
-        raise DTypeError(f"expected an operator such as opsx.prelu, not {op!r}.")
+        raise DTypeError(f"expected an operator such as opsx.prelu, not {given!r}.")
     op, args, kwargs = op.specialise(args, kwargs)
     # Numbers come only with each call, so they may be left out here.
     missing = {
-        name: 0.0
+        name: _LEFT_OUT
         for name, role in list(op.roles.items())[len(args) :]
         if role is Role.NUMBER and op.parameters.parameters[name].default is inspect.Parameter.empty
     }
     return Dispatcher(op).call_for(args, {**missing, **kwargs})
 
 
-def output_specs(call: Call, traced: Traced) -> tuple[TensorSpec, ...]:
-    """Return the specs of the results. A size that an input named keeps its name."""
-    names = {}
-    for item, value in zip(call.inputs, traced.graph.inputs, strict=False):
-        for given, size in zip(getattr(item, "shape", ()), value.shape, strict=True):
-            names[sizes.identity(size)] = given
-
-    def spec(value: Value) -> TensorSpec:
-        shape = (names.get(sizes.identity(n)) if sizes.varies(n) else n for n in value.shape)
-        return TensorSpec(shape, value.dtype)
-
-    return tuple(map(spec, traced.graph.outputs))
+def rehearse(call: Call) -> tuple[Request, Trace, Traced, tuple[TensorSpec, ...]]:
+    """Trace a call without its data, check all that can be checked, and add the results' specs."""
+    settle(call)
+    request = call.request()
+    trace, traced = request.trace(guess_sizes=call.op.runs_whole)
+    call.check_numbers(traced)
+    call.check_outs(traced.graph.outputs)
+    return request, trace, traced, output_specs(call, trace, traced)
 
 
 def validate(op: Op[..., Any], /, *args: Any, **kwargs: Any) -> Status:
@@ -63,11 +65,7 @@ def validate(op: Op[..., Any], /, *args: Any, **kwargs: Any) -> Status:
         call = call_of(op, args, kwargs)
         if call.device or call.home:
             call.preference = devices.Preference(fallback=False)
-        call.fix_sizes()
-        request = call.request()
-        trace, traced = request.trace(guess_sizes=True)
-        call.check_numbers(traced)
-        outputs = output_specs(call, traced)
+        request, trace, traced, outputs = rehearse(call)
         request.place(trace, traced)
     except UnsupportedError as error:
         return Status(str(error), outputs)
@@ -124,12 +122,14 @@ class Plan(Dispatcher):
         self.names = [name for name, role in op.roles.items() if role is not Role.ATTRIBUTE]
         """The parameters that a call takes."""
         super().__init__(op, self.names)
-        call.fix_sizes()
-        call.home, call.for_a_plan = call.home or call.device, True
-        request = call.request()
-        trace, traced = request.trace(guess_sizes=True)
-        call.check_numbers(traced)
-        self.outputs = output_specs(call, traced)
+        self._rearrange = op.rearrange
+        # Without tensors it may be called on NumPy arrays, which need no device to hold them.
+        call.gives_tensors, call.for_a_plan = call.home is not None, True
+        dtypes = {item.dtype for item in call.inputs if _is_array(item)}
+        if call.device and (not op.runs_whole or dtypes.issubset(call.device.capabilities.dtypes)):
+            call.home = call.home or call.device
+        request, trace, traced, outputs = rehearse(call)
+        self.outputs = outputs
         """The spec of each result."""
         self.source = ""
         """The generated source of its kernels."""
@@ -150,7 +150,9 @@ class Plan(Dispatcher):
         specs = map_inputs(op, call.arguments, _without_contents)
         self._configured = dataclasses.replace(call, arguments=specs, out=None, window=None)
 
-    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if self._rearrange is not None:
+            args, kwargs = self._rearrange(args, kwargs)
         return self.dispatch(args, kwargs)
 
     def __repr__(self) -> str:
@@ -173,13 +175,14 @@ class Plan(Dispatcher):
         kept = {
             name: item
             for name, item in configured.arguments.items()
-            if self._roles[name] is Role.ATTRIBUTE or not _is_array(item)
+            if self._roles[name] is Role.ATTRIBUTE or not (_is_array(item) or item is _LEFT_OUT)
         }
         arguments = normalise(self.op, (), kept | given)
         for name in self.names:
             arguments[name] = _match(name, arguments[name], configured.arguments[name])
         options = kwargs.get("out"), kwargs.get("window"), configured.varying, configured.home
-        return Call(self.op, arguments, configured.preference, configured.device, *options)
+        chosen = configured.preference, configured.device
+        return Call(self.op, arguments, *chosen, *options, promised=self.outputs)
 
 
 def _is_array(item: Any) -> bool:
