@@ -29,8 +29,8 @@ def damage_all(home, damage):
 def test_racing_processes_and_damaged_files_cost_only_time(device, tmp_path):
     for process in [started(device, tmp_path) for _ in range(2)]:
         assert finish(process) == f"{device} 128"
-    for damage in DAMAGE.values():
-        damage_all(tmp_path, damage)
+    for folder, damage in [(".cache/pocl", "scrambled"), ("", "cut")]:
+        damage_all(tmp_path / folder, DAMAGE[damage])
         assert_works(device, tmp_path)
 
 

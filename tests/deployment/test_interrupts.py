@@ -70,3 +70,26 @@ def test_an_interrupt_while_compiling_leaves_the_model_usable(device):
         if not struck:
             break
     assert at > 1000
+
+
+def test_an_interrupted_cl_launch_forgets_which_arguments_it_has_set(monkeypatch):
+    from opsx.backends.cl.discovery import _PROBE
+
+    first, second = (opsx.asarray(np.zeros(1, np.uint8), device="cl") for _ in range(2))
+    device, reads = first.device, itertools.count()
+    monkeypatch.setattr(device, "_remembers_arguments", True)
+
+    class Table(list):
+        def __getitem__(self, slot):
+            # The launch has compared the argument and set it, and is about to remember it.
+            if next(reads) == 2:
+                raise KeyboardInterrupt
+            return second.buffer
+
+    with device.lock:
+        launch = device.prepare(device.build([_PROBE])[0], _PROBE, 1, [0])
+        launch([first.buffer])
+        with pytest.raises(KeyboardInterrupt):
+            launch(Table())
+        launch([first.buffer])
+    assert (first.item(), second.item()) == (2, 0)

@@ -31,6 +31,9 @@ class Entry:
         name = hashlib.sha256(repr(key).encode()).hexdigest()
         self._path = platformdirs.user_cache_path("opsx") / "cl" / name[:2] / name[2:]
 
+    def exists(self) -> bool:
+        return os.path.exists(self._path)
+
     def read(self) -> bytes | None:
         try:
             stored = self._path.read_bytes()

@@ -17,6 +17,7 @@ from opsx.backends.cl.caches import Entry, entry_for, is_writable
 
 PLATFORM = "Portable Computing Language"
 
+_STARTED = time.time()
 _UNSEALED: dict[Entry, None] = {}
 """The newest programs of this process. PoCL adds a kernel's library at its first launch."""
 
@@ -47,7 +48,11 @@ def guarding(device: Any, source: str, options: list[str]) -> Iterator[None]:
     and the checksums of their files.
     """
     entry, start = entry_for(device, source, options, str(_cache())), time.time() - 0.02
-    known = _check(entry)
+    existed, known = entry.exists(), _check(entry)
+    if existed and not known:
+        # The record is damaged itself, so any folder from before this process may be the one.
+        for folder in set(_changed_since(0)) - set(_changed_since(_STARTED)):
+            shutil.rmtree(folder, ignore_errors=True)
     yield
     if not known and (made := _changed_since(start)):
         # Another process may have built it meanwhile.
