@@ -5,6 +5,7 @@ from typing import Any
 
 from opsx.core.graph import Node, Value
 from opsx.core.sizes import varies
+from opsx.core.trace import read
 from opsx.ops.arithmetic import add, multiply
 from opsx.ops.convolution import conv1d, conv2d, conv3d
 from opsx.ops.layout import concat
@@ -54,6 +55,11 @@ def _by_channel(constant: Value, layer: Layer) -> Any:
     return reshape(constant, channels) if fits else None
 
 
+def _is_moderate(scale: Any) -> bool:
+    """Tell whether weights can take these factors. Infinite ones would add up to NaN."""
+    return bool((abs(read(scale)) < 2**32).all())
+
+
 def _scaled(weight: Any, scale: Any) -> Any:
     return weight * reshape(scale, (scale.size, *[1] * (weight.ndim - 1)))
 
@@ -69,9 +75,11 @@ def fold_into_weights(editor: Editor) -> None:
                 continue
             if node.op is add:
                 changed = layer.weight, vector if layer.bias is None else layer.bias + vector
-            else:
+            elif _is_moderate(vector):
                 bias = None if layer.bias is None else layer.bias * vector
                 changed = _scaled(layer.weight, vector), bias
+            else:
+                continue
             editor.replace(node.outputs[0], layer.having(*changed))
 
 
@@ -82,6 +90,8 @@ def _fold_batch_norm(editor: Editor, node: Node) -> None:
     if all(map(is_constant, node.inputs[1:])):
         scale = (given["running_var"] + given["eps"]) ** -0.5
         scale = scale if given["weight"] is None else scale * given["weight"]
+        if not _is_moderate(scale):
+            return
         shift = ((0 if layer.bias is None else layer.bias) - given["running_mean"]) * scale
         shift = shift if given["bias"] is None else shift + given["bias"]
         editor.replace(node.outputs[0], layer.having(_scaled(layer.weight, scale), shift))
