@@ -166,3 +166,44 @@ def test_quantized_prelu_is_one_kernel_and_matches_arm_nn(device):
         with opsx.prefer(device, fallback=False):
             assert "1 kernel, 0 copies" in opsx.explain(function, *arrays)
             assert_array_equal(function(*arrays), expected, strict=True)
+
+
+def change_between_uses(x, _):
+    term = np.zeros(4, np.float16)
+    first = x + term
+    term += 1
+    return first + term
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, n: x * (n**2 + n // 2 - n % 2 + abs(-n) + 2**-n),
+        lambda x, _: x + opsx.asarray(1.0),
+        lambda x, n: x + opsx.asarray(n, "float32"),
+        lambda x, _: opsx.astype(x, "float64") + opsx.asarray([0.1], "float64"),
+        lambda x, _: opsx.astype(x, "uint64") + [2**64 - 1, 1, 2, 3],  # noqa: RUF005
+        change_between_uses,
+    ],
+)
+def test_numbers_and_arrays_mean_the_same_with_and_without_jit(function):
+    with opsx.prefer("ref"):
+        x = opsx.asarray(X, "float16")
+        assert_array_equal(opsx.jit(function)(x, 3).numpy(), function(x, 3).numpy(), strict=True)
+
+
+def test_misuse_inside_a_function_gets_a_clear_error():
+    with pytest.raises(opsx.DTypeError, match="outermost"):
+        opsx.jit(lambda x: scaled_sum(x, device="ref"))(X)
+    with pytest.raises(opsx.TraceError):
+        opsx.jit(lambda x: x * opsx.sum(x).item())(X)
+
+
+def test_factors_that_would_overflow_weights_are_not_folded_into_them(any_backend):
+    weight = np.float32([[1, -2], [2, 1], [-1, 3], [1, 1]])
+    for function in (
+        lambda x: (x @ weight) * np.float32([np.inf, 1]),
+        lambda x: opsx.batch_norm(x @ weight, np.float32([1, 2]), np.float32([0, 1]), eps=0.0),
+    ):
+        x = opsx.asarray(X)
+        assert_allclose(opsx.jit(function)(x).numpy(), function(x).numpy(), rtol=1e-6)

@@ -44,3 +44,13 @@ def test_a_read_only_out_is_refused_before_another_is_written(any_backend):
     with pytest.raises(opsx.ArgumentError, match="read-only"):
         opsx.dropout(x, 1.0, return_mask=True, out=(y, mask))
     np.testing.assert_array_equal(y, x)
+
+
+def test_a_tensor_refuses_an_array_that_is_not_like_it(any_backend):
+    tensor = opsx.asarray(np.ones((2, 3), np.float32))
+    frozen = np.broadcast_to(np.float32(0), (2, 3))
+    for array in (np.zeros(100, np.float32), np.zeros((2, 3), np.float64), frozen):
+        with pytest.raises(opsx.ArgumentError, match="cannot read"):
+            tensor.read_into(array)
+    with pytest.raises(opsx.ArgumentError, match="broadcast"):
+        tensor.write(np.zeros(5))

@@ -76,7 +76,12 @@ def default_dtype(numbers: Any) -> DType:
     if isinstance(numbers, int):
         return BOOL if isinstance(numbers, bool) else INT64
     try:
-        return _DEFAULTS[np.asarray(numbers).dtype.kind]
+        array = np.asarray(numbers)
+        # NumPy makes floats of integers when only some of them need uint64.
+        huge = array.dtype.kind == "f" and array.ndim and (array >= np.float64(2**63)).any()
+        if huge and all(type(x) is int for x in np.array(numbers, object).flat):
+            return INT64
+        return _DEFAULTS[array.dtype.kind]
     except (ValueError, KeyError):
         raise DTypeError(f"expected numbers in a regular grid, not {numbers!r:.60}.") from None
 

@@ -22,7 +22,12 @@ _NUMBER_OPERATORS = {
     "subtract": operator.sub,
     "multiply": operator.mul,
     "divide": operator.truediv,
+    "floor_divide": operator.floordiv,
+    "mod": operator.mod,
+    "pow": operator.pow,
     "negative": operator.neg,
+    "positive": operator.pos,
+    "abs": operator.abs,
 }
 
 
@@ -63,7 +68,7 @@ class Value(ArrayBase):
             f"branch on them or convert them. {advice}"
         )
 
-    __bool__ = __index__ = __float__ = __array__ = numpy = _refuse
+    __bool__ = __index__ = __float__ = __array__ = numpy = item = _refuse
 
     def __repr__(self) -> str:
         return f"<traced {self.spec}>"

@@ -48,13 +48,12 @@ class Trace:
         if not getattr(item, "shape", ()) and not (isinstance(item, ArrayBase) or is_foreign(item)):
             copies = self.copies_constants and hasattr(item, "__setitem__")
             return constant(_snapshot(as_array(item)) if copies else item)
+        if self.copies_constants:
+            # At each use, since the function may change the array between two of them.
+            item = _snapshot(as_array(item))
         if id(item) not in self.captured:
-            array = as_array(item)
             # Keeping `item` keeps its id from being reused.
-            self.captured[id(item)] = (
-                item,
-                constant(_snapshot(array) if self.copies_constants else array),
-            )
+            self.captured[id(item)] = item, constant(as_array(item))
         return self.captured[id(item)][1]
 
 

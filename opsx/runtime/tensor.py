@@ -9,11 +9,12 @@ from numpy.typing import DTypeLike, NDArray
 
 from opsx.core.device import Buffer, Device
 from opsx.core.dtypes import DType, as_array, as_dtype, fit, is_foreign
-from opsx.core.errors import BoundsError, UnsupportedError
+from opsx.core.errors import ArgumentError, BoundsError, UnsupportedError
 from opsx.core.graph import Value
+from opsx.core.op import convert
 from opsx.core.operators import OPERATORS, ArrayBase
 from opsx.core.spec import Shape, TensorSpec
-from opsx.core.trace import ACTIVE
+from opsx.core.trace import ACTIVE, active
 from opsx.runtime import devices
 from opsx.runtime.memory import Bin, pool
 
@@ -90,6 +91,10 @@ class Tensor(ArrayBase):
 
     def read_into(self, array: NDArray[Any]) -> NDArray[Any]:
         """Copy the contents into an array of this shape and dtype, and return that."""
+        if array.shape != self.shape or as_dtype(array.dtype) != self.dtype:
+            raise ArgumentError(f"cannot read {self.spec} into {array.dtype} {array.shape}.")
+        if not array.flags.writeable:
+            raise ArgumentError("cannot read a tensor into a read-only array.")
         for fault in self.faults:
             fault.check()
         if not (array.flags.c_contiguous and array.dtype.isnative):
@@ -103,7 +108,10 @@ class Tensor(ArrayBase):
         """Replace the contents with `array`, which must broadcast to this shape."""
         array = np.asarray(array, self.dtype)
         if array.shape != self.shape:
-            array = np.broadcast_to(array, self.shape)
+            try:
+                array = np.broadcast_to(array, self.shape)
+            except ValueError:
+                raise ArgumentError(f"cannot broadcast {array.shape} to {self.spec}.") from None
         if array.size:
             with self.device.lock:
                 self.device.write(self.buffer, _bytes(np.ascontiguousarray(array)))
@@ -226,9 +234,8 @@ def asarray(
     to the first preferred device that can hold the data. With `copy=False` the result may share
     memory with `data`.
     """
-    if isinstance(data, Value) or (trace := ACTIVE.get()):
-        value: Any = data if isinstance(data, Value) else trace.capture(data)  # type: ignore[union-attr]
-        return value if dtype is None else OPERATORS["astype"](value, dtype)  # type: ignore[no-any-return]
+    if isinstance(data, Value) or ACTIVE.get():
+        return _traced(data, dtype)  # type: ignore[no-any-return]
     target = None if device is None else devices.registry().find(device)
     if isinstance(data, Tensor):
         target = target or data.device
@@ -255,3 +262,13 @@ def asarray(
     elif reason := target.capabilities.refusal(spec):
         raise UnsupportedError(f"{target} cannot hold {spec}: {reason}")
     return upload(array, Layout(array.shape, array.dtype, target), share=not copy, writable=True)
+
+
+def _traced(data: Any, dtype: DTypeLike | None) -> Any:
+    """Return what `asarray` gives inside a trace."""
+    if dtype is not None and isinstance(data, int | float | list | tuple):
+        data = data if isinstance(data, np.generic) else fit(data, as_dtype(dtype))
+    value = active().capture(data)
+    if value.weak:
+        return convert(value, value.dtype if dtype is None else as_dtype(dtype))
+    return value if dtype is None else OPERATORS["astype"](value, dtype)
