@@ -9,6 +9,8 @@ from benchmarks.case import Case
 
 _PEER_SLACK = 64
 """A peer need only do the same work: it may add in a worse order than opsx is allowed to."""
+_PEER_STRIDE = 101
+"""And of a large result, one element in this many shows that it did."""
 
 
 class Judge:
@@ -17,28 +19,40 @@ class Judge:
         if case.judge:
             return
         truth = case.truth or case.forms["torch"]
-        wide = [x.double() if x.is_floating_point() else x for x in inputs]
-        self._expected = truth(*wide)
-        if self._expected.is_floating_point():
-            magnitude = truth(*(x.abs() for x in wide)) if case.summed else self._expected.abs()
-            self._bound = magnitude.double().mul_(case.error * torch.finfo(torch.float32).eps)
+        if case.error:
+            inputs = [x.double() if x.is_floating_point() else x for x in inputs]
+        expected = truth(*inputs)
+        self._shape, self._expected = expected.shape, expected.flatten()
+        self._magnitude = self._expected
+        if case.summed and expected.is_floating_point():
+            self._magnitude = truth(*(x.abs() for x in inputs)).flatten()
 
     def fault(self, result: Any, peer: bool) -> str | None:
         """Return what is wrong with a result, if anything is."""
-        result = torch.as_tensor(result).to(self._inputs[0].device)
+        result = torch.as_tensor(result)
         if self._case.judge:
-            return self._case.judge(result, *self._inputs)
-        expected = self._expected
-        if result.shape != expected.shape:
-            return f"its shape is {tuple(result.shape)}, not {tuple(expected.shape)}"
-        if expected.is_floating_point():
-            bound = self._bound * _PEER_SLACK if peer else self._bound
-            if result.dtype == torch.float16:
-                bound = bound + expected.double().abs().clamp(min=2**-14) / 1024
-            right = (result.double() - expected).abs_() <= bound
-        elif peer and self._case.peer_steps:
-            right = (result.int() - expected).abs_() <= self._case.peer_steps
-        else:
-            right = result.long() == expected
-        wrong = right.numel() - int(right.count_nonzero())
-        return f"{wrong} of {right.numel()} elements are wrong" if wrong else None
+            return self._case.judge(result.to(self._inputs[0].device), *self._inputs)
+        if result.shape != self._shape:
+            return f"its shape is {tuple(result.shape)}, not {tuple(self._shape)}"
+        stride = _PEER_STRIDE if peer and result.numel() > 2**18 else 1
+        result = result.to(self._expected.device).flatten()
+        compared = [x[::stride] for x in (result, self._expected, self._magnitude)]
+        # On a CPU, pieces that stay in the cache spare most of the time.
+        pieces = zip(*(x.split(2**26 if x.is_cuda else 2**15) for x in compared), strict=True)
+        count = len(compared[0])
+        wrong = count - sum(int(self._right(*piece, peer).count_nonzero()) for piece in pieces)
+        return f"{wrong} of {count} elements are wrong" if wrong else None
+
+    def _right(self, result: Any, expected: Any, magnitude: Any, peer: bool) -> torch.Tensor:
+        case = self._case
+        if not expected.is_floating_point():
+            if peer and case.peer_steps:
+                return (result.int() - expected).abs_() <= case.peer_steps
+            return result.long() == expected
+        if not case.error:
+            return result == expected
+        unit = case.error * torch.finfo(torch.float32).eps * (_PEER_SLACK if peer else 1)
+        bound = magnitude.abs().add_(case.floor).mul_(unit)
+        if result.dtype == torch.float16:
+            bound += expected.abs().clamp_(min=2**-14) / 1024
+        return (expected - result).abs_() <= bound

@@ -58,7 +58,7 @@ def _onnxruntime(_: opsx.Device) -> Contender:
     options.intra_op_num_threads, options.log_severity_level = THREADS, 4
 
     def compile(form: Node | str, specs: Sequence[Input], arrays: Sequence[Any]) -> Any:
-        model = _model_of(form, specs, arrays) if isinstance(form, Node) else form
+        model = model_of(form, specs, arrays) if isinstance(form, Node) else form
         session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
         fed = [array for spec, array in zip(specs, arrays, strict=True) if not spec.weight]
         feeds = {entry.name: array for entry, array in zip(session.get_inputs(), fed, strict=True)}
@@ -67,24 +67,25 @@ def _onnxruntime(_: opsx.Device) -> Contender:
     return Contender(compile=compile)
 
 
-def _model_of(node: Node, specs: Sequence[Input], arrays: Sequence[Any]) -> bytes:
+def model_of(node: Node, specs: Sequence[Input], arrays: Sequence[Any]) -> bytes:
     from onnx import helper, numpy_helper
 
     named = {f"x{at}": np.asarray(array) for at, array in enumerate([*arrays, *node.constants])}
     fed = {name for name, spec in zip(named, specs, strict=False) if not spec.weight}
+    outputs = [f"y{at}" for at in range(node.outputs)]
     graph = helper.make_graph(
-        [helper.make_node(node.op_type, list(named), ["y"], **node.attributes)],
+        [helper.make_node(node.op_type, list(named), outputs, **node.attributes)],
         node.op_type,
         [
             helper.make_tensor_value_info(name, helper.np_dtype_to_tensor_dtype(x.dtype), x.shape)
             for name, x in named.items()
             if name in fed
         ],
-        [helper.make_empty_tensor_value_info("y")],
+        [helper.make_empty_tensor_value_info("y0")],
         [numpy_helper.from_array(x, name) for name, x in named.items() if name not in fed],
     )
-    opsets = [helper.make_opsetid("", 21)]
-    return helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString()
+    opsets = [helper.make_opsetid("", 23)]
+    return helper.make_model(graph, opset_imports=opsets, ir_version=11).SerializeToString()
 
 
 def _tinygrad(_: opsx.Device) -> Contender:
@@ -92,7 +93,7 @@ def _tinygrad(_: opsx.Device) -> Contender:
     import tinygrad
 
     def compile(form: Any, _: Sequence[Input], tensors: Sequence[Any]) -> Any:
-        jitted = tinygrad.TinyJit(lambda *inputs: form(*inputs).realize())
+        jitted = tinygrad.TinyJit(lambda *inputs: form(*inputs).contiguous().realize())
         with tinygrad.Context(TRAINING=1):  # Or its dropout does nothing.
             for _ in range(2):  # The second call records, and later ones replay.
                 jitted(*tensors)

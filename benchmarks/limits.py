@@ -40,7 +40,7 @@ class Limits:
         """Return the bytes read and written a second by the best copy of about this size."""
         half = min(2 ** round(np.log2(nbytes / 2)), self._device.capabilities.max_buffer_bytes)
         if half not in self._copy_rates:
-            times = [self._driver_copy(half)]
+            times = [self._device_copy(half)]
             if self._torch_is_there:
                 # As floats, since PyTorch shares out a copy by its count of elements.
                 source, target = torch.ones(2, half // 4, device=self._place)
@@ -61,6 +61,8 @@ class Limits:
     @functools.cached_property
     def launch(self) -> float:
         """The seconds of an ordinary launch through pyopencl or moderngl, with three buffers."""
+        if self._device.backend not in ("cl", "gles"):
+            return 0
         device, tensors = self._device, self._ones(64, 3)
         buffers = [tensor.buffer for tensor in tensors]
         with device.lock:
@@ -87,8 +89,11 @@ class Limits:
         ones = np.ones(count, np.float32)
         return [opsx.asarray(ones, device=self._device) for _ in range(tensors)]
 
-    def _driver_copy(self, nbytes: int) -> float:
+    def _device_copy(self, nbytes: int) -> float:
         device, tensors = self._device, self._ones(nbytes // 4, 2)
+        if device.backend not in ("cl", "gles"):
+            call = functools.partial(opsx.negative, tensors[0], out=tensors[1])
+            return seconds_per_call(call, opsx.synchronize, self._budget)
         buffers = [tensor.buffer for tensor in tensors]
         if device.backend == "cl":
             import pyopencl as cl

@@ -1,6 +1,7 @@
 """Running one case for opsx and its peers."""
 
 import functools
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +11,7 @@ from benchmarks.case import Case, Input
 from benchmarks.checking import Judge
 from benchmarks.contenders import CONTENDERS
 from benchmarks.limits import Limits
-from benchmarks.timing import seconds_per_call, settle
+from benchmarks.timing import rough_seconds, seconds_per_call, settle
 
 
 @dataclass
@@ -39,7 +40,7 @@ class Bench:
         self._contenders = {name: CONTENDERS[name](device) for name in {*self._timed, "torch"}}
         self._limits = Limits(device, budget)
         # Neighbouring cases often share their inputs.
-        self._upload = functools.lru_cache(3 * len(self._contenders))(self._upload_one)
+        self._upload = functools.lru_cache(6 * len(self._contenders))(self._upload_one)
 
     def measure(self, case: Case) -> Measurement:
         measurement = Measurement(case)
@@ -55,17 +56,22 @@ class Bench:
     def _run(self, name: str, judge: Judge, measurement: Measurement) -> None:
         case, contender = measurement.case, self._contenders[name]
         call = contender.bind(case.forms[name], case.inputs, self._inputs(name, case))
-        result = contender.download(call())
+        start, result = time.perf_counter(), call()
+        contender.wait()
+        first, result = time.perf_counter() - start, contender.download(result)
         if fault := judge.fault(result, peer=name != "opsx"):
             measurement.faults[name] = fault
             return
         if self._device.kind == "cpu":
             settle()
+        if name != "opsx":
+            measurement.seconds[name] = rough_seconds(call, contender.wait, self._budget, first)
+            return
         measurement.seconds[name] = seconds_per_call(call, contender.wait, self._budget)
-        if name == "opsx" and case.size == "tiny":
+        if case.size == "tiny":
             measurement.limit = self._limits.launch
-        elif name == "opsx":
-            inputs = sum(spec.array(at).nbytes for at, spec in enumerate(case.inputs))
+        else:
+            inputs = sum(spec.nbytes for spec in case.inputs)
             measurement.limit = self._limits.seconds(inputs + result.nbytes, case.flops)
 
     def _inputs(self, name: str, case: Case) -> list[Any]:

@@ -8,7 +8,7 @@ from typing import Any
 from benchmarks.measuring import Measurement
 from benchmarks.targets import Target
 
-_WIDTH = 50
+_WIDTH = 56
 
 
 def heading(peers: Sequence[str]) -> str:
@@ -43,15 +43,12 @@ def as_text(
     for each in measurements:
         left_out = ((peer, fault) for peer, fault in each.faults.items() if peer != "opsx")
         lines += [f"No {peer} for {each.case.title}: {_brief(fault)}" for peer, fault in left_out]
-    for verdict in (target.judge(measurements) for target in targets):
-        word = {True: "met", False: "MISSED", None: "not run"}[verdict.met]
-        lines.append(f"{word:8}{verdict.target:38}{verdict.detail}")
-    return "\n".join(lines)
+    return "\n".join(lines + [str(target.judge(measurements)) for target in targets])
 
 
 def as_data(measurements: Sequence[Measurement], targets: Sequence[Target]) -> dict[str, Any]:
     cases = [
-        {"case": m.case.title, "kind": m.case.kind, "size": m.case.size}
+        {"case": m.case.title, "family": m.case.family, "kind": m.case.kind, "size": m.case.size}
         | {"seconds": m.seconds, "limit": m.limit, "faults": m.faults}
         for m in measurements
     ]

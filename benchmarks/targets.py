@@ -20,6 +20,13 @@ class Verdict:
     """None if nothing was measured."""
     detail: str = ""
 
+    @property
+    def word(self) -> str:
+        return {True: "met", False: "MISSED", None: "not run"}[self.met]
+
+    def __str__(self) -> str:
+        return f"{self.word:8}{self.target:38}{self.detail}"
+
 
 @dataclass(frozen=True)
 class Target:
@@ -58,7 +65,7 @@ class Target:
 
 
 def _suite(case: Case) -> bool:
-    return case.size != "tiny" and case.kind in ("memory", "matmul", "convolution")
+    return case.size != "tiny" and case.kind in ("memory", "compute", "matmul")
 
 
 def _large(case: Case) -> bool:
@@ -101,6 +108,8 @@ _GLES_GPU = [Target("Large, memory-bound: 75% of a copy", _streams(awkward=False
 def targets_for(device: opsx.Device) -> list[Target]:
     if device.backend == "gles":
         return _GLES_GPU if device.kind == "gpu" else []
+    if device.backend != "cl":
+        return []
     if device.kind == "cpu":
         return _CPU + _CALLS
     return _GPU + (_CUDA if torch_place(device) == "cuda" else []) + _CALLS

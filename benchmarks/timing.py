@@ -38,6 +38,19 @@ def seconds_per_call(
     return statistics.median(samples)
 
 
+def rough_seconds(
+    call: Callable[[], object], wait: Callable[[], object], budget: float, first: float
+) -> float:
+    """Like `seconds_per_call`, but a slow call gets the better of its `first` time and one more."""
+    if first > budget:
+        start = time.perf_counter()
+        call()
+        wait()
+        if (second := time.perf_counter() - start) > budget:
+            return min(first, second)
+    return seconds_per_call(call, wait, budget)
+
+
 def settle() -> None:
     """Let the last library's threads stop spinning, or they slow the next one down."""
     for _ in range(40):

@@ -26,7 +26,7 @@ def cases(scale):
         "tinygrad": lambda x, alpha: (x < 0).where(alpha * x, x).dropout(P).mean(1),
     }
     inputs = Input(shape), Input(shape[1:], weight=True)
-    yield Case("prelu, dropout, mean", "large", inputs, forms, kind="chain", judge=_judge)
+    yield Case("chain", "prelu, dropout, mean", "large", inputs, forms, kind="chain", judge=_judge)
 
 
 def _judge(means, x, alpha):

@@ -27,10 +27,18 @@ def cases(scale):
     yield conv2d("mid", (2, channels, height, width), outputs, 3, awkward=True)
 
 
-def _contraction(name, size, inputs, forms, outputs, depth, **rest):
+def _contraction(family, name, size, inputs, forms, outputs, depth, **rest):
     error = 4 + min(depth / 4, 2 * math.sqrt(depth))
     return Case(
-        name, size, inputs, forms, flops=2 * outputs * depth, error=error, summed=True, **rest
+        family,
+        name,
+        size,
+        inputs,
+        forms,
+        flops=2 * outputs * depth,
+        error=error,
+        summed=True,
+        **rest,
     )
 
 
@@ -39,7 +47,7 @@ def matmul(size, m, k, n, awkward=False):
     forms |= {"opsx": opsx.matmul, "onnxruntime": Node("MatMul")}
     inputs = Input((m, k)), Input((k, n))
     return _contraction(
-        f"matmul to {n}", size, inputs, forms, m * n, k, kind="matmul", awkward=awkward
+        "matmul", f"matmul to {n}", size, inputs, forms, m * n, k, kind="matmul", awkward=awkward
     )
 
 
@@ -59,5 +67,5 @@ def conv2d(size, shape, outputs, side, stride=1, groups=1, awkward=False):
     count = batch * outputs * -(-height // stride) * -(-width // stride)
     depth = math.prod(weight.shape[1:])
     return _contraction(
-        name, size, inputs, forms, count, depth, kind="convolution", awkward=awkward
+        "convolution", name, size, inputs, forms, count, depth, kind="compute", awkward=awkward
     )

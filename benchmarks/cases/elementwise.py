@@ -45,7 +45,9 @@ def prelu(size, shape, dtype="float32"):
         "tinygrad": lambda x, alpha: (x < 0).where(alpha * x, x),
     }
     inputs = Input(shape, dtype), Input(slopes, dtype, weight=True)
-    return Case("prelu", size, inputs, forms, truth=lambda x, a: torch.where(x < 0, a * x, x))
+    return Case(
+        "activation", "prelu", size, inputs, forms, truth=lambda x, a: torch.where(x < 0, a * x, x)
+    )
 
 
 def dropout(size, shape, dtype="float32"):
@@ -57,7 +59,9 @@ def dropout(size, shape, dtype="float32"):
         "onnxruntime": Node("Dropout", (np.float32(P), np.True_)),
         "tinygrad": lambda x: x.dropout(P),
     }
-    return Case("dropout", size, (Input(shape, dtype, 1, 2),), forms, judge=_judge_dropout)
+    return Case(
+        "dropout", "dropout", size, (Input(shape, dtype, 1, 2),), forms, judge=_judge_dropout
+    )
 
 
 def _judge_dropout(y, x):
@@ -77,7 +81,9 @@ def dropout_backward(size, shape):
         "numpy": lambda dy, mask: dy * KEEP * mask,
         "tinygrad": lambda dy, mask: mask.where(dy * KEEP, 0),
     }
-    return Case("dropout_backward", size, (Input(shape), Input(shape, "bool", 0, 2)), forms)
+    return Case(
+        "dropout", "dropout_backward", size, (Input(shape), Input(shape, "bool", 0, 2)), forms
+    )
 
 
 def one_hot(size, shape, dtype="float32"):
@@ -102,7 +108,7 @@ def one_hot(size, shape, dtype="float32"):
         "tinygrad": lambda indices: indices.one_hot(depth).cast(dtype),
     }
     indices = Input((count,), "int64", 0, depth)
-    return Case(f"one_hot {depth} {dtype} of", size, (indices,), forms, error=0)
+    return Case("look-up", f"one_hot {depth} {dtype} of", size, (indices,), forms, error=0)
 
 
 def quantize(size, shape, dtype="float32"):
@@ -123,7 +129,9 @@ def quantize(size, shape, dtype="float32"):
         "tinygrad": lambda x: ((x.float() / SCALE).round() + ZERO).clip(-128, 127).cast("int8"),
     }
     inputs = (Input(shape, dtype),)
-    return Case("quantize", size, inputs, forms, truth=exactly, peer_steps=1)
+    return Case(
+        "quantization", "quantize", size, inputs, forms, error=0, truth=exactly, peer_steps=1
+    )
 
 
 def dequantize(size, shape):
@@ -139,4 +147,11 @@ def dequantize(size, shape):
         "tinygrad": lambda q: (q.float() - ZERO) * SCALE,
     }
     inputs = (Input(shape, "int8", -128, 128),)
-    return Case("dequantize", size, inputs, forms, truth=lambda q: (q.double() - ZERO) * SCALE)
+    return Case(
+        "quantization",
+        "dequantize",
+        size,
+        inputs,
+        forms,
+        truth=lambda q: (q.double() - ZERO) * SCALE,
+    )

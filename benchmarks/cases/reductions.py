@@ -82,6 +82,7 @@ def reduction(name, size, shape, axis, dtype="float32", awkward=False):
         forms["tinygrad"] = lambda x: x.float().mean(axis)
     low, high = (0.99, 1.01) if name == "prod" else _RANGES.get(dtype, (-1, 1))
     return Case(
+        "reduction",
         f"{name} axis={axis}".replace(", ", ","),
         size,
         (Input(shape, dtype, low, high),),
