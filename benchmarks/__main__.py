@@ -62,7 +62,7 @@ def main(
 
     warnings.filterwarnings("ignore", ".*quantize_per_tensor")  # Deprecated, but PyTorch's best.
     if jobs > 1:
-        warming.compile_ahead(chosen.id, scale, cases, jobs)
+        warming.compile_ahead(chosen.id, scale, cases + works, jobs)
         print(f"Compiled in {time.monotonic() - start:.0f} s.", flush=True)
     budget = budget or (0.01 if gpu else 0.03)
     bench, targets, measurements, rows = Bench(chosen, names, budget), targets_for(chosen), [], []
@@ -78,13 +78,13 @@ def main(
             data = run | report.as_data(measurements, targets) | interfaces.as_data(rows)
             json_path.write_text(json.dumps(data))
 
+    for case in filter(in_time, works):
+        rows.append(interfaces.measure(case, chosen, budget))
+        record(str(rows[-1]))
     for case in filter(in_time, cases):
         with opsx.prefer(chosen, fallback=False):
             measurements.append(bench.measure(case))
         record(report.line(measurements[-1], names))
-    for case in filter(in_time, works):
-        rows.append(interfaces.measure(case, chosen, budget))
-        record(str(rows[-1]))
 
     if measurements:
         print(report.as_text(measurements, names, targets))

@@ -9,6 +9,7 @@ from concurrent.futures import ProcessPoolExecutor
 import numpy as np
 
 import opsx
+from benchmarks import interfaces
 from benchmarks.case import Case, Scale
 from benchmarks.cases import all_cases
 from benchmarks.contenders import CONTENDERS
@@ -23,7 +24,7 @@ def compile_ahead(device: str, scale: Scale, cases: Sequence[Case], jobs: int) -
 
 @functools.cache
 def _cases(scale: Scale) -> dict[str, Case]:
-    return {case.keywords: case for case in all_cases(scale)}
+    return {case.keywords: case for case in [*all_cases(scale), *interfaces.cases()]}
 
 
 def _run_once(device_id: str, scale: Scale, name: str) -> None:
@@ -33,6 +34,11 @@ def _run_once(device_id: str, scale: Scale, name: str) -> None:
         for at, spec in enumerate(case.inputs)
     ]
     # The run itself reports any failure.
+    if case.kind == "interface":
+        for each in opsx.devices():
+            with contextlib.suppress(Exception), opsx.prefer(each, fallback=False):
+                case.forms["opsx"](*arrays)
+        return
     with contextlib.suppress(Exception), opsx.prefer(device, fallback=False):
         for library in ("opsx", "torch") if case.kind == "chain" else ("opsx",):
             contender = CONTENDERS[library](device)

@@ -99,7 +99,7 @@ def layouts(size, rows, columns):
         ),
         "depth_to_space": (
             (image,),
-            lambda x: opsx.depth_to_space(x, 2, "CRD"),
+            lambda x: opsx.depth_to_space(x, 2, mode="CRD"),
             lambda x: F.pixel_shuffle(x, 2),
             None,
             Node("DepthToSpace", (), {"blocksize": 2, "mode": "CRD"}),
@@ -146,7 +146,7 @@ def look_ups(size, rows, columns):
         size,
         (x, places, updates),
         forms_of(
-            lambda *x: opsx.scatter_elements(*x, 1, "add"),
+            lambda *x: opsx.scatter_elements(*x, 1, reduction="add"),
             lambda x, *rest: x.scatter_add(1, *rest),
             None,
             Node("ScatterElements", (), {"axis": 1, "reduction": "add"}),

@@ -53,7 +53,7 @@ def lstm(size, steps, batch, hidden):
 
 def einsum(size, equation, *shapes):
     forms = forms_of(
-        functools.partial(opsx.einsum, equation),
+        lambda *x: opsx.einsum(equation, x),
         functools.partial(torch.einsum, equation),
         functools.partial(np.einsum, equation, optimize=True),
         Node("Einsum", (), {"equation": equation}),
