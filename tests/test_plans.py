@@ -120,3 +120,16 @@ def test_methods_of_any_object_can_be_compiled():
         assert_array_equal(kind(-X).apply(X), -X * X)
         assert opsx.validate(kind(X).apply, spec(2, 3))
     assert_array_equal(opsx.configure(Layer(X).apply, spec(2, 3), device="ref")(X), X * X)
+
+
+@pytest.mark.parametrize("window", [np.s_[1:1], np.s_[5:9], np.s_[:, 2:1]])
+def test_an_empty_window_leaves_out_as_it_is(any_backend, window):
+    for convert in (np.array, opsx.asarray):
+        out = convert(X + 7)
+        opsx.negative(convert(X), out=out, window=window)
+        assert_array_equal(np.asarray(out), X + 7)
+
+
+def test_a_result_that_no_operator_could_take_is_an_error():
+    with pytest.raises(opsx.ArgumentError, match="more than 8 axes"):
+        opsx.reshape(X, (1,) * 8 + (6,))

@@ -156,6 +156,9 @@ class Blueprint:
             self._add(
                 KernelStep(device, reads, writes, call, programs.program(device, call.kernel))
             )
+        for output in overwrites.keys() & outputs:
+            # An empty window needs no kernel: the old contents are the result.
+            self._present.setdefault(output, [device])
         if messages:
             self.faults[status] = messages
 

@@ -60,9 +60,7 @@ class Call:
     def __post_init__(self) -> None:
         self.inputs = self.op.inputs(self.arguments)
         self.outs = self.out if isinstance(self.out, tuple) and self.out else (self.out,)
-        for item in (*self.inputs, *self.outs):
-            if len(getattr(item, "shape", ())) > MAX_RANK:
-                raise ArgumentError(f"the shape {item.shape} has more than {MAX_RANK} axes.")
+        _check_ranks([*self.inputs, *self.outs])
         places = {item.device: None for item in self.inputs if isinstance(item, Tensor)}
         has_arrays = any(isinstance(item, np.ndarray) for item in self.inputs)
         self.gives_tensors = bool(places) or not (
@@ -159,6 +157,7 @@ class Call:
         if not results:
             raise ArgumentError("it must return at least one array.")
         results = [trace.capture(item) for item in results]
+        _check_ranks(results)
         if len(self.outs) > len(results):
             raise ArgumentError(f"out has {len(self.outs)} entries for {len(results)} results.")
         if out is not None:
@@ -189,6 +188,12 @@ class Call:
                 reason = home.capabilities.refusal(spec)
                 raise UnsupportedError(f"{home} cannot hold the result, {spec}: {reason}")
         return Prepared(executable, note, self.gives_tensors)
+
+
+def _check_ranks(items: Sequence[Any]) -> None:
+    for item in items:
+        if len(getattr(item, "shape", ())) > MAX_RANK:
+            raise ArgumentError(f"the shape {item.shape} has more than {MAX_RANK} axes.")
 
 
 def _sources(inputs: Sequence[Value], outputs: Sequence[Value]) -> Iterator[Value]:
