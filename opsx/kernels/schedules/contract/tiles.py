@@ -59,6 +59,7 @@ TILES = (
     Tile(4, 4, 4, 4, 1, 4),
     WarpTile(128, 64, 8, 8, 1, 16),
     WarpTile(64, 64, 4, 8, 1, 16),
+    WarpTile(32, 64, 4, 8, 2, 32),
 )
 
 
@@ -75,12 +76,16 @@ def _cycles(tile: Tile, units: int, batches: int, rows: int, columns: int, depth
     """Estimate the time of the busiest compute unit. The weights were fitted on Hopper GPUs."""
     load = ceil_div(batches * ceil_div(rows, tile.rows) * ceil_div(columns, tile.columns), units)
     steps, area = ceil_div(depth, tile.depth), tile.rows * tile.columns
-    rate = 1024 if isinstance(tile, WarpTile) else 128
-    step = tile.depth * (area / rate + 0.086 * (tile.rows + tile.columns)) + 0.15 * tile.threads
+    by_warps = isinstance(tile, WarpTile)
+    step = (
+        tile.depth * (area / (1024 if by_warps else 128) + 0.086 * (tile.rows + tile.columns))
+        + 0.15 * tile.threads
+    )
     # The largest tile leaves room for too few other groups to hide the time of its stores.
     stores = area * (0.085 * tile.slices + (0.7 if tile.thread_rows > 8 else 0.1))
     # Operands that outgrow the cache make each step wait, unless other groups fill the time.
-    wait = 50 + (600 / load if depth * (rows + columns) > 2**23 else 0)
+    # A warp's products are over so soon that it waits even for the cache.
+    wait = 50 + (600 / load if by_warps or depth * (rows + columns) > 2**23 else 0)
     # Few threads leave a unit idle in part, less so if each has many independent sums.
     idle = (29 if tile.thread_rows <= 8 else 10) / tile.threads
     return (steps * step + stores) * (load + idle) + steps * wait
