@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import opsx
+from opsx.backends.cl import dots as spellings
 from opsx.core.dtypes import INT32
 from opsx.kernels import dots
 from opsx.kernels.control import Variable, barrier, loop, thread
@@ -16,6 +17,7 @@ from opsx.kernels.schedules.contract import gpu
 from opsx.kernels.schedules.contract.tiles import TILES, WarpTile
 from opsx.kernels.storage import LocalArray
 from opsx.ops.centred import _centred_conv, _centred_matmul
+from opsx.plugin import Kernel, Parameter
 from opsx.runtime.registry import registry
 
 SIGNS = list(itertools.product(("uint8", "int8"), repeat=2))
@@ -74,6 +76,23 @@ def test_padding_stands_for_the_zero_point(device, dtype, channels, groups, stri
     np.testing.assert_array_equal(result, opsx.conv2d(*wide, **options, device="ref"))
 
 
+@pytest.mark.parametrize("device", ["ref", "gles"])
+@pytest.mark.parametrize("groups", [1, 2, 8])
+@pytest.mark.parametrize("floats", [False, True])
+def test_jit_gives_what_plain_calls_on_dequantized_operands_do(device, groups, floats):
+    x, w = extremes("uint8", 2, 8, 5, 5), extremes("uint8", 8, 8 // groups, 3, 3, seed=1)
+    bias = np.linspace(-1, 1, 8, dtype=np.float32)
+
+    def layer(x):
+        x, weight = opsx.dequantize(x, 0.02, 7), opsx.dequantize(w, 0.01, 140)
+        y = opsx.conv2d(x + 0.003 if floats else x, weight, bias, padding=1, groups=groups)
+        return opsx.concat(opsx.split(x, 2, 1)[::-1], 1) + y
+
+    with opsx.prefer("ref"):
+        expected = np.asarray(layer(x))
+    np.testing.assert_allclose(run(device, layer, x), expected, atol=1e-5 * abs(expected).max())
+
+
 def warp_product_in_shared_memory(a, b, total, dtypes):
     """What the instruction does, for a device that lacks it."""
     threads = current().threads
@@ -101,6 +120,29 @@ def test_warps_hold_the_elements_that_their_instruction_expects(monkeypatch, til
         "cl+gpu", lambda a: _centred_matmul(a, b).T if turned else _centred_matmul(a, b), a
     )
     np.testing.assert_array_equal(product.T if turned else product, a.astype(int) @ b)
+
+
+@pytest.mark.parametrize(
+    ("features", "lanes"),
+    [("dot_us avx", 8), ("dot_us avx", 16), ("dot_uu dot_ss arm_dot", 1), ("dot_us dot_ss", 1)],
+)
+def test_other_processors_spellings_are_exact_or_fall_back_to_arithmetic(features, lanes):
+    device, type = registry().find("cl"), f"int{lanes}" if lanes > 1 else "int"
+    for name, helper in spellings.helpers(frozenset(features.split()), lanes).items():
+        a, b = (extremes(f"{sign}int8".lstrip("s"), 64, seed=n) for n, sign in enumerate(name[-2:]))
+        words = np.concatenate(
+            [a.view("i4")[:lanes], b.view("i4")[:lanes], np.full(lanes, 7, "i4")]
+        )
+        body = f"__kernel void run(__global {type} *x) {{ x[2] = {name}(x[0], x[1], x[2]); }}"
+        kernel = Kernel("run", f"{helper}\n{body}", 1, (Parameter("x", "buffer"),))
+        with device.lock:
+            buffer = device.allocate(256)
+            device.write(buffer, words.view(np.uint8))
+            device.prepare(device.build([kernel])[0], kernel, 1, [0])([buffer])
+            device.read(buffer, words.view(np.uint8))
+            device.release(buffer)
+        expected = (a.astype(int) * b).reshape(-1, 4).sum(1)[:lanes] + 7
+        np.testing.assert_array_equal(words[-lanes:], expected)
 
 
 def test_a_kernel_uses_the_instruction_that_its_device_reports():

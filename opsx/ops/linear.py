@@ -24,9 +24,12 @@ def _matmul(a: Array, b: Array, dtype: DType) -> Array:
 
 
 @op
-def _words(x: Array) -> Array:
-    """Pack the last axis of 8-bit integers four to a uint32, the first lowest, and then zeros."""
-    return primitive([x], (*x.shape[:-1], ceil_div(x.shape[-1], 4)), UINT32)
+def _words(x: Array, flipped: int = 0) -> Array:
+    """Pack the last axis of 8-bit integers four to a uint32, the first lowest, and then zeros.
+
+    The bits that are set in `flipped` are inverted in each word.
+    """
+    return primitive([x], (*x.shape[:-1], ceil_div(x.shape[-1], 4)), UINT32, flipped=flipped)
 
 
 def _product(a: Any, b: Any, dtype: DType) -> Any:

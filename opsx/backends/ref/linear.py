@@ -17,7 +17,7 @@ def matmul(a: Data, b: Data, dtype: DType) -> Data:
 
 
 @reference(linear._words)
-def words(x: Data) -> Data:
+def words(x: Data, flipped: int) -> Data:
     padded = np.zeros((*x.shape[:-1], x.shape[-1] + -x.shape[-1] % 4), x.dtype)
     padded[..., : x.shape[-1]] = x
-    return padded.view("<u4")
+    return np.asarray(padded.view("<u4") ^ np.uint32(flipped))

@@ -151,7 +151,7 @@ def contract_bytes(
         # Under the other sign each element is off by 128, whose share of the sums is a constant.
         excess = reductions.sum(b, -2, dtype=INT32) * (128 if left == INT8 else -128)
         excess = reshape(excess, (*b.shape[:-2], *[1] * (len(windows) + 1), b.shape[-1]))
-        left, words, fill = other_sign(left), words ^ TOP_BITS, fill ^ TOP_BITS
+        left, words, fill = other_sign(left), _words(a, TOP_BITS), fill ^ TOP_BITS
     if not any(map(is_padded, windows)):
         fill = None
     elif has_wide_vectors(capabilities):

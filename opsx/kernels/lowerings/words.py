@@ -35,4 +35,5 @@ def words(signature: Signature, _: Capabilities) -> Map:
             [guarded(p.within(length), partial(x.__getitem__, (*outer, p)), 0) for p in places]
         )
 
-    return Map(compute, cost=0)
+    flipped = signature.attributes["flipped"]
+    return Map(lambda at, x: compute(at, x) ^ flipped if flipped else compute(at, x), cost=0)

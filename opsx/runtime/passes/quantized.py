@@ -5,6 +5,7 @@ until it meets a product, which then runs on the integers, or a `quantize` that 
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,6 +34,7 @@ _PICKERS = (
 """Each of their results is one of the elements of `x`, whatever the positive scale."""
 _CONVOLUTIONS = (conv1d, conv2d, conv3d)
 _LARGEST_TERM = 255 * 255
+_MOST_TERMS = 2**31 // _LARGEST_TERM
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,13 @@ class _Rewriter:
     def __init__(self, editor: Editor) -> None:
         self._editor = editor
         self._sums: dict[Value, Sums] = {}
+        self._rewrites: dict[Any, Callable[[Node], Any]] = {
+            **dict.fromkeys(_PICKERS, self._pick_steps),
+            **dict.fromkeys((*_CONVOLUTIONS, linear, matmul), self._multiply_steps),
+            layout.concat: self._join_steps,
+            add: self._add_bias,
+            quantize: self._requantize,
+        }
 
     def _made_by(self, value: Value | None, *ops: Any) -> Node | None:
         node = None if value is None else value.node
@@ -100,21 +109,11 @@ class _Rewriter:
         return Quantized(steps, scale, zero, steps.ndim - rank if rank else None)
 
     def visit(self, node: Node) -> None:
-        if node.op in _PICKERS:
-            rewrite = self._pick_steps
-        elif node.op in (*_CONVOLUTIONS, linear, matmul):
-            rewrite = self._multiply_steps
-        else:
-            rewrites = {
-                layout.concat: self._join_steps,
-                add: self._add_bias,
-                quantize: self._requantize,
-            }
-            rewrite = rewrites.get(node.op)
-        if rewrite and not self._editor.is_claimed(node) and (found := rewrite(node)) is not None:
-            for old, new in zip(
-                node.outputs, found if isinstance(found, tuple) else [found], strict=True
-            ):
+        rewrite = self._rewrites.get(node.op)
+        found = rewrite(node) if rewrite and not self._editor.is_claimed(node) else None
+        if found is not None:
+            results = found if isinstance(found, tuple) else (found,)
+            for old, new in zip(node.outputs, results, strict=True):
                 self._editor.replace(old, new)
 
     def _pick_steps(self, node: Node) -> Any:
@@ -131,13 +130,11 @@ class _Rewriter:
 
     def _join_steps(self, node: Node) -> Any:
         first, *others = parts = [self._quantized(x) for x in node.inputs]
-        if (
-            first
-            and all(x and x.has(first.scale, first.zero, first.steps.dtype) for x in others)
-            and first.axis is None
-        ):
-            return first.real(layout.concat([x.steps for x in parts if x], **node.attributes))
-        return None
+        if first is None or first.axis is not None:
+            return None
+        if not all(x and x.has(first.scale, first.zero, first.steps.dtype) for x in others):
+            return None
+        return first.real(layout.concat([x.steps for x in parts if x], **node.attributes))
 
     def _multiply_steps(self, node: Node) -> Any:
         (source, weights, *given), result = node.inputs, node.outputs[0]
@@ -145,16 +142,11 @@ class _Rewriter:
         outputs = weights.ndim - 1 if node.op is matmul else 0
         if weight is None or result.dtype != FLOAT32 or weight.steps.dtype.itemsize != 1:
             return None
-        if (
-            weight.axis not in (None, outputs)
-            or min(source.ndim + (node.op is linear), weights.ndim) < 2
-        ):
+        if weight.axis not in (None, outputs) or min(source.ndim, weights.ndim) < 2:
             return None
         terms = math.prod(weights.shape[1:]) if node.op in _CONVOLUTIONS else source.shape[-1]
-        if x and (
-            x.axis is not None or x.steps.dtype.itemsize != 1 or terms * _LARGEST_TERM >= 2**31
-        ):
-            x = None
+        if x and (x.axis is not None or x.steps.dtype.itemsize != 1 or terms > _MOST_TERMS):
+            x = None  # Only the weights stay integers.
         if x is None and not is_constant(weight.steps):
             return None
         steps, zero = (x.steps, x.zero) if x else (source, None)
