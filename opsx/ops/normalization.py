@@ -156,8 +156,12 @@ def local_response_norm(
     def along(offset: int) -> tuple[int, ...]:
         return tuple(offset if a == axis else 0 for a in range(x.ndim))
 
-    padded = pad(x, tuple(zip(along(before), along(size - 1 - before), strict=True)))
-    total = functools.reduce(add, (square(_region(padded, along(i), x.shape)) for i in range(size)))
+    # A window that reaches past all the channels gains only zeros.
+    reach = x.shape[axis] - 1 if x.size else 0
+    before, after = min(before, reach), min(size - 1 - before, reach)
+    padded = pad(x, tuple(zip(along(before), along(after), strict=True)))
+    shifts = range(before + 1 + after)
+    total = functools.reduce(add, (square(_region(padded, along(i), x.shape)) for i in shifts))
     return x * (as_real(k) + as_real(alpha) / size * total) ** -as_real(beta)
 
 

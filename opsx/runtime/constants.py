@@ -10,7 +10,7 @@ from opsx.core import sizes
 from opsx.core.device import Device
 from opsx.core.dtypes import FLOAT16, LIMITS
 from opsx.core.errors import UnsupportedError
-from opsx.core.graph import Node, Value, nodes_between
+from opsx.core.graph import Node, Value
 from opsx.core.implementation import Reference
 from opsx.ops.quantization import dequantize
 from opsx.runtime.devices import registry
@@ -29,11 +29,11 @@ class _Results(dict[Value, Any]):
 
     room = MAX_FOLDED_BYTES
 
+    def give(self, leaf: Value) -> None:
+        self[leaf] = np.asarray(_number(leaf), leaf.dtype) if leaf.on_host else leaf.data
+        self.room += FOLDED_PER_GIVEN * self[leaf].nbytes
+
     def admit(self, node: Node, arrays: list[NDArray[Any]]) -> None:
-        for source, array in zip(node.inputs, arrays, strict=True):
-            if source.node is None and source not in self:
-                self[source] = array
-                self.room += FOLDED_PER_GIVEN * array.nbytes
         output = node.outputs[0]
         size = sizes.hint(output.size)
         self.room -= size * output.dtype.itemsize
@@ -49,23 +49,30 @@ def _reference(node: Node) -> Reference | None:
     return next((item for item in found if isinstance(item, Reference)), None)
 
 
-def evaluate(value: Value, done: _Results | None = None) -> NDArray[Any]:
+def evaluate(value: Value) -> NDArray[Any]:
     """Return the contents of a `known` value. The sizes that it depends on are pinned."""
-    done = _Results() if done is None else done
-    if value.on_host:
-        return np.asarray(_number(value), value.dtype)
-    if value.node is None:
-        return value.data  # type: ignore[no-any-return]
-    for node in nodes_between(done, [value]):
-        if node.decomposition is not None:
-            results = [evaluate(part, done) for part in node.decomposition]
+    done, pending = _Results(), [value]
+    while pending:
+        wanted = pending.pop()
+        if wanted in done:
+            continue
+        if wanted.on_host or (node := wanted.node) is None:
+            done.give(wanted)
+            continue
+        # A composite may know a result, such as the sum of nothing, without knowing its inputs.
+        parts = node.decomposition
+        own = next(at for at, output in enumerate(node.outputs) if output is wanted)
+        sources = node.inputs if parts is None else [parts[own]]
+        if missing := [source for source in sources if source not in done]:
+            pending += [wanted, *missing]
+        elif parts is not None:
+            done[wanted] = done[parts[own]]
         elif reference := _reference(node):
-            arrays = [evaluate(source, done) for source in node.inputs]
-            done.admit(node, arrays)
+            done.admit(node, arrays := [done[source] for source in sources])
             results = reference.compute(node.signature(pinned=True), arrays)
+            done.update(zip(node.outputs, results, strict=True))
         else:
             raise UnsupportedError(f"{node.op.name} has no reference to fold a constant with.")
-        done.update(zip(node.outputs, results, strict=True))
     return done[value]  # type: ignore[no-any-return]
 
 

@@ -96,3 +96,16 @@ def cost(layers):
 def test_loading_and_planning_grow_linearly():
     load_and_plan(transformer(1))
     assert (cost(50) < 11 * cost(5)).all()
+
+
+def test_a_window_far_wider_than_the_channels_costs_no_more_than_they_do():
+    text = f"""m (float[1,3,2] x) => (float[] y) {{
+        y = LRN<size = {2**31}, alpha = {2.0**31}, beta = 1.0, bias = 1.0>(x) }}"""
+    x, model = noise(1, 3, 2), opsx.load(parse(text).SerializeToString(), device="ref")
+    np.testing.assert_allclose(model.run({"x": x})["y"], x / (1 + (x * x).sum(1)), rtol=1e-6)
+
+
+def test_a_constant_is_folded_without_the_inputs_that_it_ignores():
+    text = "m (float[0,3] x) => (float[] y) { y = Unique<axis = 0>(x) }"
+    model = opsx.load(parse(text).SerializeToString(), device="ref")
+    assert model.run({"x": noise(0, 3)})["y"].shape == (0, 3)

@@ -178,7 +178,7 @@ class Context:
             self._lock.release()
 
     def _set_host_aside(self, context: int | None, undo: list[Callable[[], Any]]) -> None:
-        """Add to `undo` the call that brings back this thread's EGL context, or else its GLX one."""
+        """Add to `undo` the call that brings back this thread's EGL or GLX context."""
         egl, glx = self._egl, self._glx
         if context:
             surfaces = egl.GetCurrentSurface(_DRAW), egl.GetCurrentSurface(_READ)
