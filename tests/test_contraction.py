@@ -26,11 +26,14 @@ def compiled(function, *arrays, device):
     return plan
 
 
-@pytest.mark.parametrize("tile", tiles.TILES, ids=lambda tile: "-".join(map(str, tile)))
+FLOAT_TILES = [tile for tile in tiles.TILES if not isinstance(tile, tiles.WarpTile)]
+
+
+@pytest.mark.parametrize("tile", FLOAT_TILES, ids=lambda tile: "-".join(map(str, tile)))
 def test_each_tile_handles_edges_in_every_direction(tile, monkeypatch):
     # llvmpipe compiles quicker, but has too little shared memory for some.
     device = "cl+gpu" if tile.staged * 4 > 32_768 else "gles+gpu"
-    monkeypatch.setattr(gpu, "choose_tile", lambda *_: tile)
+    monkeypatch.setattr(gpu, "choose_tile", lambda *_, **__: tile)
     depth = 2 * tile.depth + 4
     a, b = normal(tile.rows + 3, depth), normal(depth, tile.columns + 4)
     compiled(lambda a, b: a @ b, a, b, device=device)
