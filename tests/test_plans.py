@@ -133,3 +133,10 @@ def test_an_empty_window_leaves_out_as_it_is(any_backend, window):
 def test_a_result_that_no_operator_could_take_is_an_error():
     with pytest.raises(opsx.ArgumentError, match="more than 8 axes"):
         opsx.reshape(X, (1,) * 8 + (6,))
+
+
+def test_dimensions_with_one_name_must_be_equal():
+    spec = opsx.TensorSpec(("n", 2), "float32")
+    plan = opsx.configure(opsx.add, spec, spec, device="ref")
+    with pytest.raises(ValueError, match="'n' is both 3 and 1"):
+        plan(np.ones((3, 2), "f"), np.ones((1, 2), "f"))

@@ -107,10 +107,13 @@ class Constant:
         return self._tensors[device]
 
     def half(self, value: Value, device: Device) -> Tensor | None:
-        """Return it as float16, unless its magnitude is outside that dtype's normal range."""
+        """Return it as float16, unless that would spoil it."""
         if device not in self._halves:
             array = evaluate(value)
-            fits = 2**-10 <= max(array.max(), -array.min()) <= LIMITS[FLOAT16][1]
+            largest = max(array.max(), -array.min())
+            # Large whole numbers are counts or places, which must stay exact.
+            counts = largest > 2048 and np.array_equal(array, np.rint(array))
+            fits = 2**-10 <= largest <= LIMITS[FLOAT16][1] and not counts
             self._halves[device] = (
                 upload(array, Layout(array.shape, FLOAT16, device)) if fits else None
             )

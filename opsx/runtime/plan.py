@@ -180,6 +180,7 @@ class Plan(Dispatcher):
         arguments = normalise(self.op, (), kept | given)
         for name in self.names:
             arguments[name] = _match(name, arguments[name], configured.arguments[name])
+        _check_names(self.op.inputs(arguments), configured.inputs)
         options = kwargs.get("out"), kwargs.get("window"), configured.varying, configured.home
         chosen = configured.preference, configured.device
         return Call(self.op, arguments, *chosen, *options, promised=self.outputs)
@@ -212,6 +213,16 @@ def _match(name: str, item: Any, wanted: Any) -> Any:
                 return item
             raise DTypeError(_mismatch(name, item, wanted))
     raise ArgumentError(_mismatch(name, item, wanted))
+
+
+def _check_names(inputs: Sequence[Any], configured: Sequence[Any]) -> None:
+    """Require the dimensions that were given one name to be equal."""
+    found: dict[str, int] = {}
+    arrays = ([x for x in items if getattr(x, "shape", ())] for items in (inputs, configured))
+    for item, spec in zip(*arrays, strict=True):
+        for size, name in zip(item.shape, spec.shape, strict=True):
+            if isinstance(name, str) and found.setdefault(name, size) != size:
+                raise ArgumentError(f"the dimension {name!r} is both {found[name]} and {size}.")
 
 
 def _mismatch(name: str, item: Any, wanted: Any) -> str:
