@@ -34,8 +34,15 @@ def torch_place(device: opsx.Device) -> str:
     return "cuda" if same else "cpu"
 
 
+def wait_for(device: opsx.Device) -> None:
+    """Unlike `opsx.synchronize`, leave other devices alone: waking a second context is slow."""
+    with device.lock:
+        device.synchronize()
+
+
 def _opsx(device: opsx.Device) -> Contender:
-    return Contender(functools.partial(opsx.asarray, device=device), wait=opsx.synchronize)
+    upload = functools.partial(opsx.asarray, device=device)
+    return Contender(upload, wait=functools.partial(wait_for, device))
 
 
 def _torch(device: opsx.Device) -> Contender:

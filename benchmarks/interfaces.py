@@ -20,7 +20,7 @@ import torch.nn.functional as F
 import opsx
 from benchmarks.case import Case, Input, Node, forms_of
 from benchmarks.checking import Judge
-from benchmarks.contenders import model_of
+from benchmarks.contenders import model_of, wait_for
 from benchmarks.targets import Verdict
 from benchmarks.timing import rough_seconds, settle
 
@@ -31,7 +31,7 @@ _SIDES = {"tiny": 8, "small": 128, "mid": 512, "large": 2048}
 _WORKS = {
     "add": forms_of(opsx.add, torch.add, None, Node("Add")),
     "tanh": forms_of(opsx.tanh, torch.tanh),
-    "softmax": forms_of(opsx.softmax, lambda x: x.softmax(-1), None, Node("Softmax")),
+    "softmax": forms_of(opsx.softmax, lambda x: x.softmax(-1)),
     "sum": forms_of(lambda x: opsx.sum(x, -1), lambda x: x.sum(-1)),
     "cumsum": forms_of(lambda x: opsx.cumsum(x, -1), lambda x: x.cumsum(-1)),
     "sort": forms_of(opsx.sort, lambda x: x.sort().values),
@@ -108,7 +108,7 @@ def measure(case: Case, device: opsx.Device, budget: float) -> Row:
         time_it(row.arrays, "automatic", on_arrays, lambda: None)
     with tempfile.TemporaryDirectory() as folder, opsx.prefer(device, fallback=False):
         for name, call in _interfaces(case, device, arrays, Path(folder)):
-            time_it(row.interfaces, name, call, opsx.synchronize)
+            time_it(row.interfaces, name, call, functools.partial(wait_for, device))
     return row
 
 
@@ -135,7 +135,7 @@ def _interfaces(
         subprocess.run([sys.executable, *words], check=True, capture_output=True)
         return np.load(saved)
 
-    if case.name == "softmax" and case.size == "mid":  # Starting takes nearly all of its time.
+    if case.name == "add" and case.size == "mid":  # Starting takes nearly all of its time.
         np.savez(given, **dict(zip(feeds, arrays, strict=True)))
         yield "command line", at_the_shell
 

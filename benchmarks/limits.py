@@ -93,7 +93,7 @@ class Limits:
         device, tensors = self._device, self._ones(nbytes // 4, 2)
         if device.backend not in ("cl", "gles"):
             call = functools.partial(opsx.negative, tensors[0], out=tensors[1])
-            return seconds_per_call(call, opsx.synchronize, self._budget)
+            return seconds_per_call(call, device.synchronize, self._budget)
         buffers = [tensor.buffer for tensor in tensors]
         if device.backend == "cl":
             import pyopencl as cl

@@ -40,7 +40,8 @@ class Bench:
         self._contenders = {name: CONTENDERS[name](device) for name in {*self._timed, "torch"}}
         self._limits = Limits(device, budget)
         # Neighbouring cases often share their inputs.
-        self._upload = functools.lru_cache(6 * len(self._contenders))(self._upload_one)
+        kept = 24 if device.capabilities.memory_bytes >= 2**36 else 4
+        self._upload = functools.lru_cache(kept * len(self._contenders))(self._upload_one)
 
     def measure(self, case: Case) -> Measurement:
         measurement = Measurement(case)

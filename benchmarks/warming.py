@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import multiprocessing
+import warnings
 from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
 
@@ -28,6 +29,7 @@ def _cases(scale: Scale) -> dict[str, Case]:
 
 
 def _run_once(device_id: str, scale: Scale, name: str) -> None:
+    warnings.simplefilter("ignore")
     case, device = _cases(scale)[name], opsx.asarray(0, device=device_id).device
     arrays = [
         np.zeros(spec.shape, spec.dtype) if "float" in spec.dtype else spec.array(at)

@@ -19,8 +19,10 @@ from opsx.runtime.placement import Placed, Placement
 class Speeds:
     call: int
     """The fixed time of a call, with the wait for its result."""
+    array: int
+    """That of each array that goes in or out."""
     step: int
-    """That of each array that is copied, and each kernel or NumPy function."""
+    """That of each kernel or NumPy function."""
     copied: int
     """Bytes per microsecond, between the host and the device."""
     streamed: int
@@ -33,22 +35,27 @@ class Speeds:
 
 
 def speeds_of(device: Device) -> Speeds:
+    """These are fitted to `python -m benchmarks --only interface` on an H100 and on two CPUs."""
     units, capabilities = device.capabilities.compute_units, device.capabilities
     if not isinstance(device, KernelDevice):
-        return Speeds(8_000, 3_000, 20_000, 5_000, 6_000, 30_000, fuses=False)
+        return Speeds(8_000, 1_000, 12_000, 30_000, 12_000, 5_000, 70_000, fuses=False)
     if device.kind != "cpu":
-        copied = 10_000 if device.backend == "cl" else 5_000
-        return Speeds(20_000, 12_000, copied, 15_000 * units, 60_000 * units, 150_000 * units)
+        array, copied = (18_000, 7_500) if device.backend == "cl" else (70_000, 7_000)
+        rates = 20_000 * units, 60_000 * units, 200_000 * units
+        return Speeds(8_000, array, 10_000, copied, *rates)
     if capabilities.lockstep > 1:  # Software that imitates a GPU.
-        return Speeds(60_000, 15_000, 10_000, 1_200 * units, 4_000 * units, 2_000 * units)
-    per_core = 1_500 * capabilities.vector_bytes
-    return Speeds(25_000, 5_000, 200_000, 15_000 * units, per_core * units // 2, per_core * units)
+        rates = 1_200 * units, 4_000 * units, 2_000 * units
+        return Speeds(30_000, 10_000, 15_000 + 3_000 * units, 10_000, *rates)
+    # Each kernel wakes every core's thread.
+    per_core = 1_000 * capabilities.vector_bytes
+    rates = 12_000 * units, per_core * units * 3 // 4, per_core * units
+    return Speeds(12_000 + 2_500 * units, 2_000, 4_000 + 3_000 * units, 400_000, *rates)
 
 
 def _nanoseconds(speeds: Speeds, graph: Graph, placed: Sequence[Placed]) -> int:
     arrays = [value for value in (*graph.inputs, *graph.outputs) if not value.on_host]
     boundary = sum(value.nbytes for value in arrays)
-    steps, streamed, simple, products = len(arrays) + 1, boundary, 0, 0
+    steps, streamed, simple, products = int(speeds.fuses), boundary, 0, 0
     for each in placed:
         rule, output = each.rule, each.node.outputs[0]
         if rule is not None:
@@ -59,9 +66,8 @@ def _nanoseconds(speeds: Speeds, graph: Graph, placed: Sequence[Placed]) -> int:
             streamed += output.nbytes + sum(x.nbytes for x in each.inputs) * (not speeds.fuses)
     rates = speeds.copied, speeds.streamed, speeds.simple, speeds.products
     amounts = zip((boundary, streamed, simple, products), rates, strict=True)
-    return (
-        speeds.call + steps * speeds.step + sum(1000 * amount // rate for amount, rate in amounts)
-    )
+    fixed = speeds.call + len(arrays) * speeds.array + steps * speeds.step
+    return fixed + sum(1000 * amount // rate for amount, rate in amounts)
 
 
 def estimate(graph: Graph) -> dict[Device, int]:

@@ -6,12 +6,13 @@ scanned first, and each part then starts from the total before it.
 """
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
 from opsx.core.dtypes import DType
+from opsx.core.graph import Value
 from opsx.core.sizes import ceil_div, derive
 from opsx.kernels.control import Variable, barrier, below, loop, masked, thread
 from opsx.kernels.expr import Expr, constant, maximum, select, shuffle, spread
@@ -51,6 +52,9 @@ class Scan(Schedule):
 
     def order(self, inputs: Any, rank: int) -> Order:
         return inputs[0]  # type: ignore[no-any-return]
+
+    def effort(self, inputs: Sequence[Value], output: Value) -> int:
+        return 20 * output.size
 
     def emit(self, job: Job) -> None:
         (x,) = job.inputs

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field
 
 from opsx.core.device import Capabilities
 from opsx.core.dtypes import INT32, UINT32, UINT64, DType
+from opsx.core.graph import Value
 from opsx.core.sizes import ceil_div, derive
 from opsx.core.spec import TensorSpec
 from opsx.kernels.control import Variable, barrier, below, branch, break_if, loop, thread
@@ -51,6 +52,10 @@ class Sort(Schedule):
     """Of an element: a uint64 if that has 8 bytes, and otherwise a uint32."""
     allowance: int | None = field(default=None, kw_only=True)
     extra_buffers: int = field(default=1, kw_only=True)
+
+    def effort(self, inputs: Sequence[Value], output: Value) -> int:
+        levels = derive(_log2, inputs[0].shape[self.axis], 2)
+        return 6 * inputs[0].size * levels * derive(_log2, output.shape[self.axis], 4)
 
     def emit(self, job: Job) -> None:
         (x,), axis = job.inputs, self.axis
