@@ -14,7 +14,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import NDArray
 
-from opsx.plugin import Buffer
+from opsx.plugin import Buffer, ceil_div
 
 LEAST_BYTES = 2**18
 """A smaller copy is not worth staging."""
@@ -68,7 +68,7 @@ def _helpers() -> ThreadPoolExecutor:
 
 
 def _copy(target: NDArray[Any], source: NDArray[Any]) -> None:
-    step = max(-(-source.size // _THREADS), _BYTES_PER_THREAD)
+    step = max(ceil_div(source.size, _THREADS), _BYTES_PER_THREAD)
     done, started = step, []
     try:
         # Once the interpreter is shutting down no thread takes work, so this one does the rest.

@@ -3,8 +3,7 @@
 import dataclasses
 import re
 
-from opsx.core.device import WATCHDOG
-from opsx.plugin import Capabilities
+from opsx.plugin import WATCHDOG, Capabilities
 
 _SMALL_GPUS = re.compile(
     r"v3d|videocore|mali|immortalis|adreno|\bfd\d{3}|powervr|vivante|tegra", re.IGNORECASE

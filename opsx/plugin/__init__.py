@@ -1,11 +1,28 @@
-"""All that a plugin needs. The built-in backends use nothing else."""
+"""All that a plugin needs. The `cl` and `gles` backends use nothing else."""
 
-from opsx.core.device import AdoptedDevice, Buffer, Capabilities, Device, Unavailable
-from opsx.core.errors import DeviceError, OutOfMemoryError
-from opsx.core.forks import disable_in_forks
+from opsx.core.device import (
+    WATCHDOG,
+    AdoptedDevice,
+    Buffer,
+    Capabilities,
+    Device,
+    Kind,
+    Unavailable,
+)
+from opsx.core.dtypes import DTYPES, DType
+from opsx.core.errors import (
+    ArgumentError,
+    BoundsError,
+    DeviceError,
+    DTypeError,
+    OutOfMemoryError,
+    UnsupportedError,
+)
+from opsx.core.forks import disable_in_forks, new_lock
 from opsx.core.implementation import Implementation, Reference, Routine, reference
 from opsx.core.op import Array, Number, Op, Operand, Operands, op, primitive
-from opsx.core.spec import Signature, Status
+from opsx.core.sizes import ceil_div
+from opsx.core.spec import Shape, Signature, Status, TensorSpec
 from opsx.kernels.driver import Kernel, KernelDevice, KernelLimitError, Launch, Parameter
 from opsx.kernels.lowering import Lowering, Rewrite, lowering
 from opsx.ops.checks import as_axes, as_axis, as_int, broadcast, require_kind
@@ -16,16 +33,23 @@ from opsx.runtime.programs import build_together
 
 __all__ = [
     "API_VERSION",
+    "DTYPES",
+    "WATCHDOG",
     "AdoptedDevice",
+    "ArgumentError",
     "Array",
+    "BoundsError",
     "Buffer",
     "Capabilities",
+    "DType",
+    "DTypeError",
     "Device",
     "DeviceError",
     "Implementation",
     "Kernel",
     "KernelDevice",
     "KernelLimitError",
+    "Kind",
     "Launch",
     "Lowering",
     "Number",
@@ -37,18 +61,23 @@ __all__ = [
     "Reference",
     "Rewrite",
     "Routine",
+    "Shape",
     "Signature",
     "Status",
+    "TensorSpec",
     "Unavailable",
+    "UnsupportedError",
     "as_axes",
     "as_axis",
     "as_int",
     "broadcast",
     "build_together",
+    "ceil_div",
     "disable_in_forks",
     "hookimpl",
     "implementations_in",
     "lowering",
+    "new_lock",
     "op",
     "precompile",
     "primitive",

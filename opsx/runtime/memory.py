@@ -5,6 +5,7 @@ import sys
 
 from opsx.core.device import Buffer, Device
 from opsx.core.errors import OutOfMemoryError
+from opsx.core.sizes import ceil_div
 from opsx.runtime import devices
 
 _GRAIN = 256
@@ -48,7 +49,7 @@ class Pool:
         step = max(_GRAIN, (1 << (nbytes - 1).bit_length()) // 16)
         if nbytes + step > self.device.capabilities.max_buffer_bytes:
             step = _GRAIN
-        rounded = max(-(-nbytes // step), 1) * step
+        rounded = max(ceil_div(nbytes, step), 1) * step
         found = self._bins.get(rounded)
         return self._bins.setdefault(rounded, Bin(self, rounded)) if found is None else found
 

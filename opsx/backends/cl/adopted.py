@@ -7,9 +7,7 @@ import pyopencl.array
 
 from opsx.backends.cl.device import OpenCLDevice
 from opsx.backends.cl.discovery import describe, kind_of
-from opsx.core.errors import ArgumentError, DTypeError
-from opsx.core.spec import TensorSpec
-from opsx.plugin import AdoptedDevice, Buffer, Device
+from opsx.plugin import AdoptedDevice, ArgumentError, Buffer, Device, DTypeError, TensorSpec
 
 _UNUSABLE = cl.mem_flags.READ_ONLY | cl.mem_flags.WRITE_ONLY
 

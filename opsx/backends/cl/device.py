@@ -13,7 +13,6 @@ from pyopencl.tools import ImmediateAllocator
 from opsx.backends import staging
 from opsx.backends.cl import caches, pocl
 from opsx.backends.cl.pinned import PinnedArea
-from opsx.core.device import Kind
 from opsx.plugin import (
     Buffer,
     Capabilities,
@@ -21,6 +20,7 @@ from opsx.plugin import (
     Kernel,
     KernelDevice,
     KernelLimitError,
+    Kind,
     Launch,
     OutOfMemoryError,
     disable_in_forks,

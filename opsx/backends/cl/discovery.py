@@ -11,9 +11,16 @@ from opsx.backends.cl.device import OpenCLDevice
 from opsx.backends.cl.host import HostDevice
 from opsx.backends.cl.integrated import IntegratedDevice
 from opsx.backends.watchdog import heed_watchdog
-from opsx.core.device import Kind
-from opsx.core.dtypes import DTYPES, FLOAT64
-from opsx.plugin import Capabilities, Device, DeviceError, Kernel, Parameter, Unavailable
+from opsx.plugin import (
+    DTYPES,
+    Capabilities,
+    Device,
+    DeviceError,
+    Kernel,
+    Kind,
+    Parameter,
+    Unavailable,
+)
 
 _INSTALL = (
     "Install your GPU's OpenCL driver, or PoCL for the CPU "
@@ -104,14 +111,14 @@ def kind_of(handle: Any) -> Kind | None:
 
 
 def _capabilities(handle: Any, kind: Kind) -> Capabilities:
-    dtypes = frozenset(DTYPES)
+    has_doubles = "cl_khr_fp64" in handle.extensions.split()
     lanes = handle.native_vector_width_float
     # A CPU device without vectors is a simulator of a GPU.
     vectorised = kind == "cpu" and lanes > 1
     features = [name for name, bit in _FEATURES.items() if handle.single_fp_config & bit]
     features += dots.features(handle, lanes if vectorised else 1)
     return Capabilities(
-        dtypes=dtypes if "cl_khr_fp64" in handle.extensions.split() else dtypes - {FLOAT64},
+        dtypes=frozenset(dtype for dtype in DTYPES if has_doubles or dtype != np.float64),
         max_buffer_bytes=handle.max_mem_alloc_size,
         # Half of the parameters' bytes are left for numbers.
         max_buffers=min(handle.max_parameter_size // 2 // (handle.address_bits // 8), 24),

@@ -3,6 +3,8 @@
 from pathlib import Path
 from typing import Any
 
+from opsx.backends.cl import pocl
+
 _ALL = ("dot_uu", "dot_us", "dot_ss")
 _INTEGER_DOT_PRODUCT = "defined(__opencl_c_integer_dot_product_input_4x8bit_packed)"
 _X86 = {8: "defined(__AVX2__)", 16: "defined(__AVX512BW__)"}
@@ -22,7 +24,7 @@ def features(handle: Any, lanes: int) -> tuple[str, ...]:
     extensions = handle.extensions.split()
     if lanes > 1:
         # PoCL may compile for an older processor than it runs on, so it cannot be asked.
-        flags = _host_flags() if handle.platform.name == "Portable Computing Language" else []
+        flags = _host_flags() if handle.platform.name == pocl.PLATFORM else []
         if lanes not in _X86 or "avx2" not in flags:
             return ()
         return "dot_us", "vnni" if _VNNI_FLAGS[lanes] in flags else "avx"

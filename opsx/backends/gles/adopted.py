@@ -8,10 +8,18 @@ import moderngl
 from opsx.backends.gles import egl
 from opsx.backends.gles.device import GLESDevice
 from opsx.backends.gles.discovery import device_on
-from opsx.core.errors import ArgumentError, DTypeError, UnsupportedError
-from opsx.core.forks import disable_in_forks, new_lock
-from opsx.core.spec import TensorSpec
-from opsx.plugin import AdoptedDevice, Buffer, Device, DeviceError
+from opsx.plugin import (
+    AdoptedDevice,
+    ArgumentError,
+    Buffer,
+    Device,
+    DeviceError,
+    DTypeError,
+    TensorSpec,
+    UnsupportedError,
+    disable_in_forks,
+    new_lock,
+)
 
 _log = logging.getLogger("opsx")
 

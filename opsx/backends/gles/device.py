@@ -9,7 +9,6 @@ from numpy.typing import NDArray
 
 from opsx.backends import staging
 from opsx.backends.gles import egl, pinned
-from opsx.core.device import Kind
 from opsx.plugin import (
     Buffer,
     Capabilities,
@@ -17,6 +16,7 @@ from opsx.plugin import (
     Kernel,
     KernelDevice,
     KernelLimitError,
+    Kind,
     Launch,
     OutOfMemoryError,
 )
@@ -116,6 +116,7 @@ class GLESDevice(KernelDevice):
             self._read_directly(readable, part)
 
     def _readable(self, nbytes: int) -> Buffer:
+        # The least power of four that holds it, from 4 KiB, so that few buffers serve all reads.
         size = 4096 << 2 * ((max(nbytes - 1, 4095).bit_length() - 11) // 2)
         if size not in self._staging_buffers:
             made = self._call("allocating", self.gl.buffer, reserve=size, dynamic=True)
@@ -139,7 +140,7 @@ class GLESDevice(KernelDevice):
         self._flush()
 
     def time_launch(self, launch: Callable[[], Any]) -> float:
-        if self.kind == "cpu" or "GL_EXT_disjoint_timer_query" not in self._extensions:
+        if self.kind == "cpu" or "GL_EXT_disjoint_timer_query" not in self.gl.extensions:
             return self.time(launch)
         self.synchronize()
         with self._timer:
@@ -147,10 +148,6 @@ class GLESDevice(KernelDevice):
         seconds = float(self._timer.elapsed) * 1e-9
         self._check("timing a launch")
         return seconds
-
-    @functools.cached_property
-    def _extensions(self) -> set[str]:
-        return set(self.gl.extensions)
 
     @functools.cached_property
     def _timer(self) -> Any:

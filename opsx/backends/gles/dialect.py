@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
-from opsx.plugin import Parameter
+from opsx.plugin import Parameter, ceil_div
 from opsx.plugin.language import C_OPERATIONS, Access, Array, Dialect, DType, Outline
 
 _TYPES = {"b": ("bool", "bvec"), "i": ("int", "ivec"), "u": ("uint", "uvec"), "f": ("float", "vec")}
@@ -93,7 +93,7 @@ class GLSL(Dialect):
             (width,), region = array.widths, array.region
             yield (
                 f"{'shared ' * (region.space == 'shared')}{self.type(region.element, width)} "
-                f"{_view(array, width)}[{-(-region.length // width)}];"
+                f"{_view(array, width)}[{ceil_div(region.length, width)}];"
             )
 
 

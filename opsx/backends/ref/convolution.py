@@ -6,9 +6,8 @@ import numpy as np
 
 from opsx.backends.ref.linear import matmul
 from opsx.backends.ref.numerics import Data
-from opsx.core.dtypes import DType
 from opsx.ops import convolution
-from opsx.plugin import reference
+from opsx.plugin import DType, reference
 
 
 @reference(convolution._convolve)

@@ -5,8 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from opsx.core.dtypes import DTYPES
-from opsx.plugin import Buffer, Capabilities, Device, OutOfMemoryError
+from opsx.plugin import DTYPES, Buffer, Capabilities, Device, OutOfMemoryError
 
 
 class ReferenceDevice(Device):

@@ -3,10 +3,8 @@ from typing import Any
 import numpy as np
 
 from opsx.backends.ref.numerics import Data
-from opsx.core.dtypes import DType
-from opsx.core.errors import BoundsError
 from opsx.ops import indexing
-from opsx.plugin import Reference, reference
+from opsx.plugin import BoundsError, DType, Reference, reference
 
 _REDUCTIONS: dict[str, Any] = {
     "add": np.add,

@@ -1,9 +1,8 @@
 import numpy as np
 
 from opsx.backends.ref.numerics import Data
-from opsx.core.dtypes import DType
 from opsx.ops import linear
-from opsx.plugin import reference
+from opsx.plugin import DType, reference
 
 
 @reference(linear._matmul)

@@ -5,10 +5,9 @@ import numpy as np
 
 from opsx.backends.ref.numerics import Data, wide
 from opsx.core.dtypes import lowest
-from opsx.core.spec import Shape
 from opsx.ops import pooling
 from opsx.ops.convolution import as_windows
-from opsx.plugin import reference
+from opsx.plugin import Shape, reference
 
 
 @reference(pooling._pool)

@@ -1,9 +1,8 @@
 import numpy as np
 
 from opsx.backends.ref.numerics import Data, saturate, wide
-from opsx.core.dtypes import DType
 from opsx.ops import quantization
-from opsx.plugin import reference
+from opsx.plugin import DType, reference
 
 
 @reference(quantization.quantize)

@@ -3,9 +3,8 @@ import math
 import numpy as np
 
 from opsx.backends.ref.numerics import Data
-from opsx.core.spec import Shape
 from opsx.ops import random
-from opsx.plugin import Reference, reference
+from opsx.plugin import Reference, Shape, ceil_div, reference
 
 _WORD = 0xFFFF_FFFF
 
@@ -15,7 +14,7 @@ def random_words(seed: Data, shape: Shape) -> Data:
     """Philox4x32-10 (Salmon et al., "Parallel random numbers: as easy as 1, 2, 3", 2011)."""
     count = math.prod(shape)
     high_key, low_key = divmod(int(seed), 2**32)
-    a: Data = np.arange(-(-count // 4), dtype=np.uint64)
+    a: Data = np.arange(ceil_div(count, 4), dtype=np.uint64)
     b = c = d = np.zeros_like(a)
     for _ in range(10):
         first, second = a * 0xD251_1F53, c * 0xCD9E_8D57

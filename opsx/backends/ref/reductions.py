@@ -5,9 +5,8 @@ from typing import Any
 import numpy as np
 
 from opsx.backends.ref.numerics import Data, wide
-from opsx.core.dtypes import DType
 from opsx.ops import reductions
-from opsx.plugin import Reference, reference
+from opsx.plugin import DType, Reference, reference
 
 Axes = tuple[int, ...]
 

@@ -1,9 +1,8 @@
 import numpy as np
 
 from opsx.backends.ref.numerics import Data, wide
-from opsx.core.spec import Shape
 from opsx.ops import resizing
-from opsx.plugin import reference
+from opsx.plugin import Shape, reference
 
 
 @reference(resizing._resample)

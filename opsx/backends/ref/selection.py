@@ -1,9 +1,8 @@
 import numpy as np
 
 from opsx.backends.ref.numerics import Data, saturate
-from opsx.core.dtypes import DType
 from opsx.ops import selection
-from opsx.plugin import Reference, reference
+from opsx.plugin import DType, Reference, reference
 
 where = Reference(selection.where, np.where)
 

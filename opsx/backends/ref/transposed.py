@@ -3,11 +3,9 @@ import math
 import numpy as np
 
 from opsx.backends.ref.numerics import Data
-from opsx.core.sizes import ceil_div
-from opsx.core.spec import Shape
 from opsx.ops import transposed
 from opsx.ops.convolution import as_windows
-from opsx.plugin import reference
+from opsx.plugin import Shape, ceil_div, reference
 
 
 @reference(transposed._landing)

@@ -1,9 +1,8 @@
 import numpy as np
 
 from opsx.backends.ref.numerics import Data
-from opsx.core.spec import Shape
 from opsx.ops import views
-from opsx.plugin import Reference, reference
+from opsx.plugin import Reference, Shape, reference
 
 VIEWS = [
     Reference(views.reshape, lambda x, shape: x.reshape(shape)),

@@ -3,7 +3,7 @@
 import contextlib
 from collections.abc import Iterator, Sequence
 from types import SimpleNamespace
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import wgpu
@@ -15,6 +15,7 @@ from opsx.plugin import (
     DeviceError,
     Kernel,
     KernelDevice,
+    Kind,
     Launch,
     OutOfMemoryError,
     disable_in_forks,
@@ -43,7 +44,7 @@ class WGPUDevice(KernelDevice):
         self,
         number: int,
         name: str,
-        kind: Literal["gpu", "cpu"],
+        kind: Kind,
         capabilities: Capabilities,
         handle: Any,
     ) -> None:

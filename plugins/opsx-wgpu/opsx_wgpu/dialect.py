@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, ClassVar
 
-from opsx.plugin import Parameter
+from opsx.plugin import Parameter, ceil_div
 from opsx.plugin.language import C_OPERATIONS, Access, Array, Dialect, DType, Outline
 
 _TYPES = {"b": "bool", "i": "i32", "u": "u32", "f": "f32"}
@@ -101,7 +101,7 @@ class WGSL(Dialect):
             )
         for array in outline.local_arrays:
             space = "workgroup" if array.region.space == "shared" else "private"
-            length = -(-array.region.length // array.widths[0])
+            length = ceil_div(array.region.length, array.widths[0])
             yield f"var<{space}> {array.name}: array<{self._element(array)}, {length}>;"
 
     def _element(self, array: Array) -> str:
