@@ -35,7 +35,6 @@ class Trace:
     """Whether captured arrays are copied, because their owner may change them later."""
     guesses_sizes: bool = False
     """Whether `read_size` answers with its bound, for a trace that is only validated."""
-    guessed: bool = False
     eager: bool = False
     """Whether it is for one plain call of an operator, and not for a plan or a model."""
     running: list["Op[..., Any]"] = field(default_factory=list)
@@ -117,5 +116,4 @@ def read_size(count: Any, at_most: int) -> int:
             "the size of the result depends on the data, so it cannot be traced. "
             "Call it outside the function."
         )
-    trace.guessed = True
     return trace.sizes.input(at_most.value if isinstance(at_most, Size) else at_most)

@@ -1,6 +1,6 @@
 """One call of an operator, from its arguments to its results, when no cache knows it yet."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -14,26 +14,16 @@ from opsx.core.graph import Graph, Value, nodes_between, numbers_in_order
 from opsx.core.op import Op, Role
 from opsx.core.spec import MAX_RANK, Shape, TensorSpec
 from opsx.core.trace import Trace
-from opsx.ops.views import _copy, _paste, _region
+from opsx.ops.views import _paste, _region
 from opsx.runtime import devices
 from opsx.runtime.arguments import describe, map_inputs, named_axes
 from opsx.runtime.blueprint import Options
-from opsx.runtime.executable import Executable
 from opsx.runtime.planner import Feed, Planner, Request, Traced
-from opsx.runtime.steps import KernelStep
-from opsx.runtime.tensor import Tensor, upload
+from opsx.runtime.prepared import Note, Prepared
+from opsx.runtime.tensor import Tensor
 
 _LEAST_VARYING = 2
 """Smaller sizes are baked into kernels; see `Feed`."""
-
-
-@dataclass(frozen=True)
-class Note:
-    """What a trace tells the code that runs it."""
-
-    structure: Any
-    """How the results are nested."""
-    overwrites: bool
 
 
 @dataclass
@@ -124,7 +114,7 @@ class Call:
         for out, result in zip(self.outs[1:], results[1:], strict=False):
             if out is not None:
                 known = not named_axes(out) and not sizes.varies(result.shape)
-                check_out(out, result if known else TensorSpec(out.shape, result.dtype))
+                _check_out(out, result if known else TensorSpec(out.shape, result.dtype))
 
     def request(self) -> Request:
         feeds = []
@@ -139,7 +129,7 @@ class Call:
             feeds.append(describe(self.outs[0], None, self.stand_ins))
         if self.window is not None:
             # The window's corner and size pose as shapes, so that others need no new kernel.
-            starts, shape = window_bounds(self.window, feeds[-1].shape)
+            starts, shape = _window_bounds(self.window, feeds[-1].shape)
             for part in tuple(start + _LEAST_VARYING for start in starts), shape:
                 feeds.append(Feed(part, BOOL, frozenset(range(len(part)))))
         preference = self.preference.led_by(self.device or self.home)
@@ -161,7 +151,7 @@ class Call:
         if len(self.outs) > len(results):
             raise ArgumentError(f"out has {len(self.outs)} entries for {len(results)} results.")
         if out is not None:
-            check_out(out, results[0])
+            _check_out(out, results[0])
         if self.window is not None:
             starts, shape = tuple(n - _LEAST_VARYING for n in extra[1].shape), extra[2].shape
             results[0] = _paste(out, _region(results[0], starts, shape), starts)
@@ -169,9 +159,9 @@ class Call:
         graph = Graph([*inputs, *extra[:overwrites]], results)
         return Traced(graph, Note(structure, overwrites), out if overwrites else None)
 
-    def prepare(self) -> "Prepared":
-        shapes = map_inputs(self.op, self.arguments, lambda _: ...)
-        key = repr(shapes), self.outs[0] is None, len(self.outs), self.window is None
+    def prepare(self) -> Prepared:
+        attributes = map_inputs(self.op, self.arguments, lambda _: ...)
+        key = repr(attributes), self.outs[0] is None, len(self.outs), self.window is None
         self.op.planner = self.op.planner or Planner()
         executable, note = self.op.planner.compile(key, self.request())
         self.check_outs(executable.outputs)
@@ -202,7 +192,7 @@ def _sources(inputs: Sequence[Value], outputs: Sequence[Value]) -> Iterator[Valu
         yield from _sources(node.inputs, node.decomposition or ())
 
 
-def check_out(out: Any, result: Any) -> None:
+def _check_out(out: Any, result: Any) -> None:
     if out.shape != result.shape or as_dtype(out.dtype) != result.dtype:
         error = ArgumentError if out.shape != result.shape else DTypeError
         raise error(
@@ -211,7 +201,7 @@ def check_out(out: Any, result: Any) -> None:
         )
 
 
-def window_bounds(window: Any, shape: Shape) -> tuple[Shape, Shape]:
+def _window_bounds(window: Any, shape: Shape) -> tuple[Shape, Shape]:
     """Return the corner and the size of the region that unit-step slices cut from `shape`."""
     parts = list(window) if isinstance(window, tuple) else [window]
     if sum(part is Ellipsis for part in parts) == 1:
@@ -227,73 +217,3 @@ def window_bounds(window: Any, shape: Shape) -> tuple[Shape, Shape]:
     except (TypeError, ValueError, IndexError):
         pass
     raise ArgumentError(f"a window is slices with a step of 1, as in np.s_[0:4, :], not {window}.")
-
-
-class Prepared:
-    """An executable, and how a call's `out=` and results relate to it."""
-
-    def __init__(self, executable: Executable, note: Note, gives_tensors: bool) -> None:
-        self.executable, self.note, self.gives_tensors = executable, note, gives_tensors
-        self.plain = gives_tensors and note.structure is trees.LEAF
-        steps = executable.blueprint.steps
-        self._pointwise = (
-            len(steps) == 1 and isinstance(steps[0], KernelStep) and steps[0].call.pointwise
-        )
-        self.order: Sequence[int] | None = None
-        """Where each of the executable's feeds is among a call's, unless they are the same."""
-        self.defaults: list[Any] = []
-        self.shortcut: Callable[[list[Any]], Tensor] | None = None
-
-    def run(self, feeds: list[Any], out: Any = None) -> Any:
-        if self.order is not None:
-            feeds += self.defaults
-            feeds = [feeds[at] for at in self.order]
-        if out is None:
-            results: list[Any] = self.executable.run(feeds)
-            if not self.gives_tensors:
-                results = [result._surrender() for result in results]
-        else:
-            outs = [*out] if type(out) is tuple else [out]
-            outs += [None] * (len(self.executable.outputs) - len(outs))
-            results = (self._fill_tensors if self.gives_tensors else self._fill_arrays)(feeds, outs)
-        return trees.rebuild(self.note.structure, iter(results))
-
-    def _fill_tensors(self, feeds: list[Any], outs: list[Any]) -> list[Any]:
-        if len(outs) > 1 and len({id(out) for out in outs if out is not None}) < sum(
-            out is not None for out in outs
-        ):
-            raise ArgumentError("out names one tensor twice.")
-        for out in outs:
-            for at, feed in enumerate(feeds):
-                if not self._pointwise if feed is out else _overlap(feed, out):
-                    feeds[at] = _copy(feed) if type(feed) is Tensor else feed.copy()
-        if self.note.overwrites:
-            feeds.append(outs[0])
-        return self.executable.run(feeds, outs)
-
-    def _fill_arrays(self, feeds: list[Any], outs: list[Any]) -> list[Any]:
-        if any(out is not None and not out.flags.writeable for out in outs):
-            raise ArgumentError("out is read-only.")
-        targets: list[Tensor | None] = [None] * len(outs)
-        if self.note.overwrites:
-            targets[0] = upload(outs[0], self.executable.outputs[0])
-            feeds.append(targets[0])
-        results = self.executable.run(feeds, targets)
-        return [
-            result._surrender() if out is None else result.read_into(out)
-            for result, out in zip(results, outs, strict=True)
-        ]
-
-
-def _overlap(feed: Any, out: Tensor | None) -> bool:
-    """Tell whether a feed may lie in the memory of another tensor, as `copy=False` allows."""
-    if out is None or not isinstance(feed, Tensor | np.ndarray):
-        return False
-    if isinstance(feed, Tensor) and feed.owner is not None and out.owner is not None:
-        return False
-    with out.device.lock:
-        if isinstance(feed, Tensor) and out.device.overlap(feed.buffer, out.buffer):
-            return True
-        written = out.device.view(out.buffer)
-        read = out.device.view(feed.buffer) if isinstance(feed, Tensor) else feed
-    return written is not None and read is not None and np.may_share_memory(written, read)

@@ -14,8 +14,9 @@ from opsx.core.trace import NeedsDataError
 from opsx.runtime import devices
 from opsx.runtime.arguments import PYTHON_NUMBERS, add_to_key, map_inputs, normalise
 from opsx.runtime.cache import Cache
-from opsx.runtime.calls import Call, Prepared
+from opsx.runtime.calls import Call
 from opsx.runtime.devices import PREFERENCE
+from opsx.runtime.prepared import Prepared
 from opsx.runtime.tensor import Tensor, asarray
 
 

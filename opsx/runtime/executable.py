@@ -9,13 +9,14 @@ from opsx.core import sizes
 from opsx.core.device import Device
 from opsx.core.graph import Value
 from opsx.runtime.blueprint import Blueprint
+from opsx.runtime.faults import Fault, merge_faults
 from opsx.runtime.memory import Bin
 from opsx.runtime.numbers import Formula, Numbers, packer
 from opsx.runtime.profiling import PROFILE
 from opsx.runtime.report import timed
 from opsx.runtime.scratch import share_buffers
 from opsx.runtime.steps import Action, CopyStep, KernelStep, Place
-from opsx.runtime.tensor import Fault, Layout, Tensor, empty, merge_faults, upload
+from opsx.runtime.tensor import Layout, Tensor, empty, upload
 
 
 class Executable:

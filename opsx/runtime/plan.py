@@ -6,18 +6,17 @@ import types
 from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
-import numpy as np
-
 from opsx.core.device import Device
-from opsx.core.errors import ArgumentError, DTypeError, Error, UnsupportedError
+from opsx.core.errors import DTypeError, Error, UnsupportedError
 from opsx.core.op import Op, Role, blame
 from opsx.core.spec import Status, TensorSpec
 from opsx.core.trace import NeedsDataError, Trace
 from opsx.runtime import devices, programs
-from opsx.runtime.arguments import map_inputs, named_axes, normalise
+from opsx.runtime.arguments import map_inputs, normalise
 from opsx.runtime.blueprint import Options
 from opsx.runtime.calls import Call
 from opsx.runtime.dispatch import Dispatcher
+from opsx.runtime.matching import check_names, is_array, match_input, without_contents
 from opsx.runtime.planner import Request, Traced
 from opsx.runtime.stand_ins import output_specs, settle
 from opsx.runtime.tuning import Budget
@@ -125,7 +124,7 @@ class Plan(Dispatcher):
         self._rearrange = op.rearrange
         # Without tensors it may be called on NumPy arrays, which need no device to hold them.
         call.gives_tensors, call.for_a_plan = call.home is not None, True
-        dtypes = {item.dtype for item in call.inputs if _is_array(item)}
+        dtypes = {item.dtype for item in call.inputs if is_array(item)}
         if call.device and (not op.runs_whole or dtypes.issubset(call.device.capabilities.dtypes)):
             call.home = call.home or call.device
         request, trace, traced, outputs = rehearse(call)
@@ -147,7 +146,7 @@ class Plan(Dispatcher):
                 executable.ready()
         self.device: Device = choices[0].device if op.runs_whole else call.home
         """The device that does the work."""
-        specs = map_inputs(op, call.arguments, _without_contents)
+        specs = map_inputs(op, call.arguments, without_contents)
         self._configured = dataclasses.replace(call, arguments=specs, out=None, window=None)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
@@ -175,60 +174,20 @@ class Plan(Dispatcher):
         kept = {
             name: item
             for name, item in configured.arguments.items()
-            if self._roles[name] is Role.ATTRIBUTE or not (_is_array(item) or item is _LEFT_OUT)
+            if self._roles[name] is Role.ATTRIBUTE or not (is_array(item) or item is _LEFT_OUT)
         }
         arguments = normalise(self.op, (), kept | given)
         for name in self.names:
-            arguments[name] = _match(name, arguments[name], configured.arguments[name])
-        _check_names(self.op.inputs(arguments), configured.inputs)
-        options = kwargs.get("out"), kwargs.get("window"), configured.varying, configured.home
-        chosen = configured.preference, configured.device
-        return Call(self.op, arguments, *chosen, *options, promised=self.outputs)
-
-
-def _is_array(item: Any) -> bool:
-    return isinstance(item, list) or (hasattr(item, "shape") and not isinstance(item, np.generic))
-
-
-def _without_contents(item: Any) -> Any:
-    holds_data = _is_array(item) and not isinstance(item, TensorSpec)
-    return TensorSpec(item.shape, item.dtype) if holds_data else item
-
-
-def _match(name: str, item: Any, wanted: Any) -> Any:
-    """Return an input of a plan, if it is like the one that the plan was configured for."""
-    if isinstance(wanted, list) and len(item) == len(wanted):
-        return [_match(name, *pair) for pair in zip(item, wanted, strict=True)]
-    if not _is_array(wanted) and not _is_array(item):
-        return item
-    if not isinstance(wanted, list) and item is not None and wanted is not None:
-        shape, wanted_shape = getattr(item, "shape", ()), getattr(wanted, "shape", ())
-        if shape == wanted_shape == () and not (_is_array(item) and _is_array(wanted)):
-            return item
-        free = named_axes(wanted) if wanted_shape else frozenset()
-        if len(shape) == len(wanted_shape) and all(
-            size == wanted_shape[axis] or axis in free for axis, size in enumerate(shape)
-        ):
-            if item.dtype == wanted.dtype:
-                return item
-            raise DTypeError(_mismatch(name, item, wanted))
-    raise ArgumentError(_mismatch(name, item, wanted))
-
-
-def _check_names(inputs: Sequence[Any], configured: Sequence[Any]) -> None:
-    """Require the dimensions that were given one name to be equal."""
-    found: dict[str, int] = {}
-    arrays = ([x for x in items if getattr(x, "shape", ())] for items in (inputs, configured))
-    for item, spec in zip(*arrays, strict=True):
-        for size, name in zip(item.shape, spec.shape, strict=True):
-            if isinstance(name, str) and found.setdefault(name, size) != size:
-                raise ArgumentError(f"the dimension {name!r} is both {found[name]} and {size}.")
-
-
-def _mismatch(name: str, item: Any, wanted: Any) -> str:
-    def show(x: Any) -> str:
-        if isinstance(x, list):
-            return f"{len(x)} arrays"
-        return str(TensorSpec(x.shape, x.dtype)) if _is_array(x) else repr(x)
-
-    return f"this plan was configured for {name} {show(wanted)}, but got {show(item)}."
+            arguments[name] = match_input(name, arguments[name], configured.arguments[name])
+        check_names(self.op.inputs(arguments), configured.inputs)
+        return Call(
+            self.op,
+            arguments,
+            configured.preference,
+            configured.device,
+            out=kwargs.get("out"),
+            window=kwargs.get("window"),
+            varying=configured.varying,
+            home=configured.home,
+            promised=self.outputs,
+        )

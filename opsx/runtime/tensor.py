@@ -1,7 +1,7 @@
 """Arrays in a device's memory."""
 
 import math
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,13 +9,14 @@ from numpy.typing import DTypeLike, NDArray
 
 from opsx.core.device import Buffer, Device
 from opsx.core.dtypes import DType, as_array, as_dtype, fit, is_foreign
-from opsx.core.errors import ArgumentError, BoundsError, UnsupportedError
+from opsx.core.errors import ArgumentError, UnsupportedError
 from opsx.core.graph import Value
 from opsx.core.op import convert
 from opsx.core.operators import OPERATORS, ArrayBase
 from opsx.core.spec import Shape, TensorSpec
 from opsx.core.trace import ACTIVE, active
 from opsx.runtime import devices
+from opsx.runtime.faults import Fault
 from opsx.runtime.memory import Bin, pool
 
 
@@ -160,39 +161,6 @@ class _Borrowed:
 
     def __del__(self) -> None:
         del self._array  # A mapping must end before its buffer is used again.
-
-
-class Fault:
-    """A status word in which kernels report a bad index. It follows what was computed from it."""
-
-    def __init__(self, word: Tensor, messages: tuple[str, ...]) -> None:
-        self._word: Tensor | None = word
-        self._messages = messages
-        self.message: str | None = None
-
-    def pending(self) -> bool:
-        """Tell whether it is unread or has failed, without waiting for the device."""
-        return self._word is not None or self.message is not None
-
-    def settle(self) -> None:
-        if (word := self._word) is not None:
-            code = word.item()
-            self.message, self._word = self._messages[code - 1] if code else None, None
-
-    def check(self) -> None:
-        self.settle()
-        if self.message:
-            raise BoundsError(self.message)
-
-
-def merge_faults(faults: Iterable[Fault]) -> tuple[Fault, ...]:
-    """Return the faults that still matter, reading them when a long chain has piled them up."""
-    pending = [fault for fault in dict.fromkeys(faults) if fault.pending()]
-    if len(pending) > 64:
-        for fault in pending:
-            fault.settle()
-        return tuple(fault for fault in pending if fault.message)[:1]
-    return tuple(pending)
 
 
 def _bytes(array: NDArray[Any]) -> NDArray[Any]:
