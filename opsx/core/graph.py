@@ -50,6 +50,11 @@ class Value(ArrayBase):
         self.node: Node | None = None
         self.formula: tuple[Callable[..., Any], tuple[Value, ...]] | None = None
 
+    @property
+    def is_literal(self) -> bool:
+        """Whether it is a number that is written into kernel source."""
+        return isinstance(self.data, int | float)
+
     def _apply(self, name: str, *operands: Any) -> Any:
         # Arithmetic among Python numbers stays Python's, as it would outside a trace.
         numbers = [constant(x) if type(x) in (int, float) else x for x in operands]
@@ -72,6 +77,11 @@ class Value(ArrayBase):
 
     def __repr__(self) -> str:
         return f"<traced {self.spec}>"
+
+
+def is_constant(value: Value | None) -> bool:
+    """Tell whether `value` is absent, or the same in every call."""
+    return value is None or (value.known and not sizes.varies((*value.shape, value.data)))
 
 
 def constant(data: Any) -> Value:
@@ -98,7 +108,7 @@ def formula(
     """
     value = Value((), dtype, on_host=True, weak=weak)
     value.known = bool(numbers) and all(number.known for number in numbers)
-    if value.known and all(isinstance(number.data, int | float) for number in numbers):
+    if value.known and all(number.is_literal for number in numbers):
         value.data = function(*(number.data for number in numbers))
     else:
         value.formula = (function, numbers)

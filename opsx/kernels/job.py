@@ -194,7 +194,7 @@ class Job:
 
 
 def _number(value: Value) -> Expr:
-    if isinstance(value.data, int | float):
+    if value.is_literal:
         return constant(value.dtype.type(value.data), value.dtype)
     return parameter(value, id(value), value.dtype, "number")
 

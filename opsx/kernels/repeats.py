@@ -24,7 +24,7 @@ def describe(
             return None if value is None else numbers[value]
         numbers[value] = len(numbers)
         whole, *place = layouts.parts.get(value, (None,))
-        literal = repr(value.data) if isinstance(value.data, int | float) else None
+        literal = repr(value.data) if value.is_literal else None
         related = whole, target.halves.get(value), target.overwrites.get(value)
         orders = layouts.natural(value), layouts.stored(value)
         sizes = spell((value.shape, *place))

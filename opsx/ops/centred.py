@@ -9,8 +9,8 @@ from typing import Any
 
 from opsx.core.dtypes import FLOAT32, INT8, INT16, INT32, UINT8, DType
 from opsx.core.errors import ArgumentError
+from opsx.core.graph import is_constant
 from opsx.core.op import Array, convert, op
-from opsx.core.sizes import varies
 from opsx.core.trace import active, read
 from opsx.ops import reductions
 from opsx.ops.checks import require_kind
@@ -23,8 +23,7 @@ from opsx.ops.windows import Padding, PerAxis
 
 
 def _unless_zero(zero: Any) -> Any:
-    is_constant = zero is not None and zero.known and not varies((*zero.shape, zero.data))
-    return None if is_constant and not read(zero).any() else zero
+    return None if zero is None or (is_constant(zero) and not read(zero).any()) else zero
 
 
 def _signed(weight: Any, zero: Any) -> tuple[Any, Any]:

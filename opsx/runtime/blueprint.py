@@ -17,6 +17,8 @@ from opsx.runtime.steps import CopyStep, KernelStep, OpaqueStep, Place, Step
 from opsx.runtime.tensor import Layout, Tensor, upload
 from opsx.runtime.tuning import Budget
 
+_MOST_NARROWINGS = 5
+"""How often groups are halved for a driver that cannot run a kernel with all its threads."""
 _LEAST_HALVED = 1024
 """Smaller tensors, such as biases and statistics, save too little to be worth their digits."""
 
@@ -59,7 +61,7 @@ class Blueprint:
                 self._plan(live, narrowing)
                 break
             except KernelLimitError:
-                if narrowing == 5:
+                if narrowing == _MOST_NARROWINGS:
                     raise
         del self._placement
 
@@ -111,7 +113,7 @@ class Blueprint:
             if constant := self._placement.folder.constant(value):
                 self.constants[place] = constant.tensor(value, device)
                 self._kept.append(constant)
-            elif isinstance(value.data, int | float):
+            elif value.is_literal:
                 self.constants[place] = upload(evaluate(value), Layout((), value.dtype, device))
             elif value.size:
                 source = [] if value.on_host else [(value, present[0])]

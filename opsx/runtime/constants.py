@@ -139,7 +139,7 @@ class Folder:
         """Fold a primitive whose inputs are constants, unless that would swell them."""
         if not node.outputs[0].known:
             return False
-        sources = [repr(x.data) if _is_literal(x) else self.constant(x) for x in inputs]
+        sources = [repr(x.data) if x.is_literal else self.constant(x) for x in inputs]
         arrays = [x for x in inputs if not x.on_host]
         output = node.outputs[0]
         if not arrays or None in sources or not _reference(node):
@@ -155,7 +155,3 @@ class Folder:
         key = node.op, tuple(sources), dtypes, repr(tuple(node.attributes.values()))
         self.folded[output] = Constant.named(key)
         return True
-
-
-def _is_literal(value: Value) -> bool:
-    return isinstance(value.data, int | float)

@@ -121,6 +121,11 @@ def choose(
     raise UnsupportedError("\n".join(reasons))
 
 
+def first_choice(preferred: Preference) -> Device:
+    """Return the device for work that none refuses."""
+    return choose("a graph", preferred, lambda _: None)[0]
+
+
 _warned: Cache[tuple[str, ...], bool] = Cache(1024)
 
 

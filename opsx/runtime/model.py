@@ -37,12 +37,9 @@ class Model:
         self._reopen = reopen
 
         def refusal(device: Device) -> str | None:
-            # With fallback, the operators that need such a dtype move, and the rest stay.
-            specs = (
-                []
-                if preference.fallback
-                else [*recipe.inputs.values(), *dict(recipe.outputs).values()]
-            )
+            if preference.fallback:  # The operators that need a missing dtype move by themselves.
+                return None
+            specs = [*recipe.inputs.values(), *dict(recipe.outputs).values()]
             reasons = (device.capabilities.refusal(TensorSpec((), x.dtype)) for x in specs if x)
             return next(filter(None, reasons), None)
 

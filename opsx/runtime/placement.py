@@ -207,7 +207,7 @@ def _stranded(graph: Graph, placement: Placement) -> dict[Node, Device]:
     device_of = placement.device_of
     if len(set(device_of.values())) < 2:
         return {}
-    usual = devices.choose("a graph", placement.preference, lambda _: None)[0]
+    usual = devices.first_choice(placement.preference)
     heavy = {p.origin for p in placement.placed if p.rule and p.rule.is_heavy}
     moved: dict[Node, Device] = {}
     readers: dict[Node | None, list[Node | None]] = {x.node: [None] for x in graph.outputs}
@@ -229,7 +229,5 @@ def _stranded(graph: Graph, placement: Placement) -> dict[Node, Device]:
 
 def _identity(node: Node, inputs: tuple[Value, ...]) -> Any:
     """Return a key that two primitives share only if they compute the same thing."""
-    sources = tuple(
-        (repr(x.data), x.dtype) if isinstance(x.data, int | float) else id(x) for x in inputs
-    )
+    sources = tuple((repr(x.data), x.dtype) if x.is_literal else id(x) for x in inputs)
     return node.op, sources, repr(sizes.identity(tuple(node.attributes.values())))

@@ -144,4 +144,4 @@ class Planner:
 def _first_device(placement: Placement) -> Device:
     if placement.placed:
         return placement.placed[0].device
-    return devices.choose("a graph", placement.preference, lambda _: None)[0]
+    return devices.first_choice(placement.preference)

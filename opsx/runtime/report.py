@@ -41,7 +41,8 @@ class Report:
 
     def __str__(self) -> str:
         copies = sum(work.kind == "copy" for work in self.work)
-        lines = [f"{_count(len(self.work) - copies, 'kernel')}, {_count(copies, 'copy')}:"]
+        kernels = len(self.work) - copies
+        lines = [f"{_count(kernels, 'kernel', 'kernels')}, {_count(copies, 'copy', 'copies')}:"]
         lines += [
             f"{at:5}  {work.device}  {work.kind:10} {' + '.join(work.operators)} -> {work.result}"
             for at, work in enumerate(self.work, 1)
@@ -55,8 +56,8 @@ class Report:
         return "\n".join(lines)
 
 
-def _count(number: int, noun: str) -> str:
-    return f"{number} {noun if number == 1 else noun.replace('copy', 'copie') + 's'}"
+def _count(number: int, one: str, many: str) -> str:
+    return f"{number} {one if number == 1 else many}"
 
 
 def _bytes(count: int) -> str:

@@ -219,11 +219,9 @@ class Runner:
 
 
 def _key(item: Any) -> tuple[Any, ...]:
-    return (
-        (item.shape, dtype_of(item), *item.flat)
-        if is_shape_data(item)
-        else (item.shape, item.dtype)
-    )
+    if is_shape_data(item):
+        return item.shape, dtype_of(item), *item.flat
+    return item.shape, item.dtype
 
 
 def _resolve(array: Any, executable: Executable) -> Any:

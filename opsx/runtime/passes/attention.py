@@ -3,7 +3,7 @@
 import math
 
 from opsx.core.dtypes import FLOAT32
-from opsx.core.graph import Node, Value
+from opsx.core.graph import Node, Value, is_constant
 from opsx.core.op import convert
 from opsx.core.trace import active, read
 from opsx.ops.activations import softmax
@@ -11,7 +11,7 @@ from opsx.ops.arithmetic import add, divide, multiply
 from opsx.ops.attention import _attend
 from opsx.ops.linear import matmul
 from opsx.ops.views import transpose
-from opsx.runtime.passes.editor import Editor, is_constant, split_constant
+from opsx.runtime.passes.editor import Editor, split_constant
 
 
 def recognise_attention(editor: Editor) -> None:

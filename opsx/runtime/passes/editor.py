@@ -5,9 +5,8 @@ from collections.abc import Callable
 from typing import Any
 
 from opsx.core.dtypes import FLOAT32
-from opsx.core.graph import Graph, Node, Value
+from opsx.core.graph import Graph, Node, Value, is_constant
 from opsx.core.op import Op
-from opsx.core.sizes import varies
 
 
 class Editor:
@@ -34,11 +33,6 @@ class Editor:
         node = new.node
         assert node is not None
         Node(node.op, node.inputs, node.attributes, (old,), node.decomposition, node.arguments)
-
-
-def is_constant(value: Value | None) -> bool:
-    """Tell whether `value` is absent, or the same in every call."""
-    return value is None or (value.known and not varies((*value.shape, value.data)))
 
 
 def split_constant(node: Node) -> tuple[Value, Value] | None:

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from opsx.core.dtypes import FLOAT32, INT32, DType
-from opsx.core.graph import Node, Value
+from opsx.core.graph import Node, Value, is_constant
 from opsx.core.op import convert
 from opsx.core.trace import read
 from opsx.ops import indexing, layout, pooling, slicing, views
@@ -23,7 +23,7 @@ from opsx.ops.convolution import conv1d, conv2d, conv3d
 from opsx.ops.linear import linear, matmul
 from opsx.ops.quantization import dequantize, quantize
 from opsx.ops.views import reshape, transpose
-from opsx.runtime.passes.editor import Editor, is_constant
+from opsx.runtime.passes.editor import Editor
 
 _PICKERS = (
     *(views.reshape, views.transpose, layout.squeeze, layout.expand_dims),
@@ -33,6 +33,7 @@ _PICKERS = (
 )
 """Each of their results is one of the elements of `x`, whatever the positive scale."""
 _CONVOLUTIONS = (conv1d, conv2d, conv3d)
+_BOUNDS: dict[Any, tuple[Any, Any]] = {relu: (0.0, None), relu6: (0.0, 6.0)}
 _LARGEST_TERM = 255 * 255
 _MOST_TERMS = 2**31 // _LARGEST_TERM
 
@@ -210,10 +211,7 @@ class _Rewriter:
         if (sums := self._sums.get(x)) and _is_ordinary(sums.scale):
             return quantize_sums(sums.product(sums.bias), sums.scale / scale, zero, dtype)
         if node := self._made_by(x, relu, relu6, clip):
-            bounds = {relu: (0.0, None), relu6: (0.0, 6.0)}.get(node.op) or (
-                node.arguments["min"],
-                node.arguments["max"],
-            )
+            bounds = _BOUNDS.get(node.op) or (node.arguments["min"], node.arguments["max"])
             is_plain = all(
                 is_constant(b) and not b.ndim and not np.isnan(read(b)) for b in node.inputs[1:]
             )

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from opsx.core.graph import Node, Value
+from opsx.core.graph import Node, Value, is_constant
 from opsx.core.sizes import varies
 from opsx.core.trace import read
 from opsx.ops.arithmetic import add, multiply
@@ -12,7 +12,7 @@ from opsx.ops.layout import concat
 from opsx.ops.linear import linear, matmul
 from opsx.ops.normalization import batch_norm
 from opsx.ops.views import _region, reshape, transpose
-from opsx.runtime.passes.editor import Editor, is_constant, split_constant
+from opsx.runtime.passes.editor import Editor, split_constant
 
 _LAYERS = (conv1d, conv2d, conv3d, linear, matmul)
 
