@@ -127,6 +127,11 @@ def highest(dtype: DType) -> Any:
     return math.inf if dtype.kind == "f" else LIMITS[dtype][1]
 
 
+def working_float(dtype: DType) -> DType:
+    """Return the float in which to compute on `dtype`: float32, unless it is float64."""
+    return FLOAT64 if dtype == FLOAT64 else FLOAT32
+
+
 def promote(arrays: Iterable[DType], numbers: Iterable[DType] = ()) -> DType:
     """Return the dtype of an operation on `arrays` and on Python `numbers`, which adapt to them."""
     strong = [dtype for dtype in arrays if dtype != BOOL]

@@ -13,7 +13,7 @@ from opsx.ops.checks import broadcast_shapes, require_kind
 from opsx.ops.creation import full, places_along
 from opsx.ops.selection import where
 from opsx.ops.transcendental import exp, tanh
-from opsx.ops.views import broadcast_to, reshape, transpose
+from opsx.ops.views import broadcast_to, reshape, swap_last_axes
 
 __all__ = ["attention"]
 
@@ -106,7 +106,7 @@ def _attend(
     A signature lists only the inputs that were given, so `capped` tells whether `softcap` was.
     A query that sees no key gives `blind`.
     """
-    scores = query @ transpose(key, (*range(key.ndim - 2), -1, -2)) * scale
+    scores = query @ swap_last_axes(key) * scale
     if capped:
         scores = tanh(scores / softcap) * softcap
     if mask is not None:

@@ -54,13 +54,15 @@ def _centred_matmul(
 ) -> Array:
     """Return `(a - a_zero) @ (b - b_zero) + bias`. No zero point varies along the depth."""
     check_matrices(a, b)
-    dtype, (b, b_zero), matrices = _sum_dtype(a, b), _signed(b, b_zero), min(a.ndim, b.ndim) > 1
-    if matrices and (_unless_zero(a_zero) is not None):
+    dtype, matrices = _sum_dtype(a, b), min(a.ndim, b.ndim) > 1
+    b, b_zero = _signed(b, b_zero)
+    if matrices and _unless_zero(a_zero) is not None:
         sums = reductions.sum(b, -2, keepdims=True, dtype=INT32)
         bias = _less_share(bias, a_zero, sums if b_zero is None else sums - b_zero * b.shape[-2])
     elif not matrices:
         a = a if a_zero is None else convert(a, INT32) - convert(a_zero, INT32)
-        b, b_zero = b if b_zero is None else convert(b, INT32) - b_zero, None
+        b = b if b_zero is None else convert(b, INT32) - b_zero
+        b_zero = None
     total = _product(a, b, dtype)
     if b_zero is not None:
         total -= convert(b_zero, dtype) * reductions.sum(a, -1, keepdims=True, dtype=dtype)
@@ -90,7 +92,8 @@ def _centred_conv(
         raise ArgumentError(f"x must have one zero point, not {zero.shape}.")
     check_bias(bias, weight)
     weight_zero = None if weight_zero is None else along(weight, 0, "the zero point", weight_zero)
-    dtype, (weight, weight_zero) = _sum_dtype(x, weight), _signed(weight, weight_zero)
+    dtype = _sum_dtype(x, weight)
+    weight, weight_zero = _signed(weight, weight_zero)
     zero, outputs = _unless_zero(zero), weight.shape[0]
     fill = None if zero is None else convert(reshape(zero, ()), x.dtype)
     centred = weight if weight_zero is None else convert(weight, INT32) - weight_zero

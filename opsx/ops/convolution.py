@@ -8,7 +8,7 @@ from opsx.core.errors import ArgumentError
 from opsx.core.op import Array, Operand, op, primitive
 from opsx.ops.checks import as_int, require_kind
 from opsx.ops.linear import add_bias, check_bias, sum_dtype
-from opsx.ops.windows import Padding, PerAxis, Window, output_lengths, slide
+from opsx.ops.windows import Padding, PerAxis, output_lengths, slide
 
 __all__ = ["conv1d", "conv2d", "conv3d"]
 
@@ -44,11 +44,6 @@ def _convolve(
     plain = tuple(map(tuple, windows))
     inputs = [x, weight] if fill is None else [x, weight, fill]
     return primitive(inputs, shape, dtype, windows=plain, groups=groups, dtype=dtype)
-
-
-def as_windows(attribute: Sequence[Sequence[int]]) -> tuple[Window, ...]:
-    """Return the `windows` attribute of a primitive as `Window`s."""
-    return tuple(Window(*window) for window in attribute)
 
 
 def _convolution(axes: Sequence[str], x: Any, weight: Any, bias: Any, *attributes: Any) -> Any:

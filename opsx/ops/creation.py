@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from numpy.typing import DTypeLike
 
-from opsx.core.dtypes import FLOAT32, FLOAT64, INT32, INT64, DType, as_dtype, fit
+from opsx.core.dtypes import FLOAT32, INT32, INT64, DType, as_dtype, fit, working_float
 from opsx.core.errors import ArgumentError, DTypeError
 from opsx.core.op import Array, convert, op, primitive
 from opsx.core.sizes import Size, derive
@@ -64,7 +64,7 @@ def arange(
     count: Any = math.ceil((stop - start) / step) if floats else -((start - stop) // step)
     count = derive(max, count, 0)
     if dtype.kind == "f":
-        wide = FLOAT64 if dtype == FLOAT64 else FLOAT32
+        wide = working_float(dtype)
         return convert(convert(places_along((loose(count),), 0), wide) * step + start, dtype)
     if not any(isinstance(number, Size) for number in numbers) and count:
         fit([start, start + min(count - 1, 1) * step, start + (count - 1) * step], dtype)

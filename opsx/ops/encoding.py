@@ -9,7 +9,7 @@ from opsx.core.errors import ArgumentError
 from opsx.core.op import Array, common_dtype, convert, op, primitive
 from opsx.core.trace import active
 from opsx.ops.checks import as_axis, as_int, require_kind
-from opsx.ops.views import reshape
+from opsx.ops.views import as_scalar
 
 __all__ = ["one_hot"]
 
@@ -63,7 +63,7 @@ def _result_dtype(dtype: DTypeLike | None, values: list[Any], default: DType) ->
 def _single(name: str, value: Any, dtype: DType) -> Any:
     if value.size != 1:
         raise ArgumentError(f"{name} must have one element, not the shape {value.shape}.")
-    return convert(reshape(value, ()) if value.ndim else value, dtype)
+    return convert(as_scalar(value), dtype)
 
 
 @op

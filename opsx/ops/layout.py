@@ -10,7 +10,7 @@ from opsx.core.spec import Shape
 from opsx.core.trace import loose
 from opsx.ops.checks import Axes, as_axes, as_axis, as_int, as_ints, require_choice
 from opsx.ops.slicing import sliced
-from opsx.ops.views import broadcast_to, reshape, transpose
+from opsx.ops.views import as_scalar, broadcast_to, reshape, transpose
 
 __all__ = [
     "batch_to_space",
@@ -125,8 +125,7 @@ def pad(
         return x
     if mode != "constant":
         return _extend(x, widths, mode)
-    value = reshape(constant_values, ()) if constant_values.ndim else constant_values
-    value = convert(value, x.dtype)
+    value = convert(as_scalar(constant_values), x.dtype)
     return _surround(x, value, widths) if x.size else broadcast_to(value, _padded(x, widths))
 
 

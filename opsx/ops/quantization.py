@@ -5,12 +5,12 @@ from typing import Any, Literal
 
 from numpy.typing import DTypeLike
 
-from opsx.core.dtypes import FLOAT32, FLOAT64, LIMITS, DType, as_dtype
+from opsx.core.dtypes import FLOAT32, FLOAT64, LIMITS, DType, as_dtype, working_float
 from opsx.core.errors import ArgumentError, DTypeError
 from opsx.core.graph import formula
 from opsx.core.op import Array, convert, op, primitive
 from opsx.ops.checks import as_axis, require_choice, require_kind
-from opsx.ops.views import reshape
+from opsx.ops.views import as_scalar, reshape
 
 __all__ = ["dequantize", "quantize"]
 
@@ -37,7 +37,7 @@ def quantize(
     dtype = as_dtype(dtype)
     scale, zero_point = _parameters(x, scale, zero_point, dtype, axis)
     if scale.dtype == FLOAT64 or x.dtype == FLOAT64:
-        scale = convert(scale, FLOAT64 if x.dtype == FLOAT64 else FLOAT32)
+        scale = convert(scale, working_float(x.dtype))
     return primitive([x, scale, zero_point], x.shape, dtype, dtype=dtype, rounding=rounding)
 
 
@@ -75,7 +75,7 @@ def as_zero_point(zero_point: Any, dtype: DType) -> Any:
 def along(x: Any, axis: int | None, name: str, parameter: Any) -> Any:
     """Shape a parameter, which has one entry or one for each place on `axis`, to broadcast."""
     if parameter.size == 1:
-        return reshape(parameter, ()) if parameter.ndim else parameter
+        return as_scalar(parameter)
     if axis is None:
         raise ArgumentError(f"{name} has the shape {parameter.shape}, so it needs axis=.")
     if parameter.shape != (x.shape[axis],):

@@ -11,7 +11,7 @@ from typing import Any
 
 from numpy.typing import DTypeLike
 
-from opsx.core.dtypes import BOOL, FLOAT32, FLOAT64, UINT32, UINT64, as_dtype
+from opsx.core.dtypes import BOOL, UINT32, UINT64, as_dtype, working_float
 from opsx.core.errors import ArgumentError, DTypeError
 from opsx.core.graph import formula
 from opsx.core.op import Array, Number, convert, op, primitive
@@ -54,7 +54,7 @@ def dropout_backward(dy: Array, mask: Array, p: Number) -> Array:
 
 
 def _apply_mask(x: Any, mask: Any, p: Any) -> Any:
-    wide = FLOAT64 if x.dtype == FLOAT64 else FLOAT32
+    wide = working_float(x.dtype)
     return convert(where(mask, convert(x, wide) * formula(_scale, wide, p), 0), x.dtype)
 
 

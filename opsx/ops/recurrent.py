@@ -25,6 +25,7 @@ __all__ = ["gru", "lstm", "rnn"]
 Activations: TypeAlias = Sequence[str | Sequence[Any]] | None
 State: TypeAlias = tuple[Any, ...]
 
+# Each is a lambda, whose defaults tell how many numbers it takes.
 _ACTIVATIONS: dict[str, Any] = {
     "relu": lambda x: relu(x),
     "tanh": lambda x: tanh(x),

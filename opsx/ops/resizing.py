@@ -12,7 +12,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from opsx.core.dtypes import FLOAT32, FLOAT64, INT64
+from opsx.core.dtypes import INT64, working_float
 from opsx.core.errors import ArgumentError
 from opsx.core.op import Array, Number, convert, op, primitive
 from opsx.core.sizes import ceil_div, derive
@@ -23,7 +23,7 @@ from opsx.ops.creation import arange, full, places_along
 from opsx.ops.indexing import pick_slices
 from opsx.ops.rounding import round
 from opsx.ops.selection import astype, where
-from opsx.ops.views import reshape
+from opsx.ops.views import as_scalar, reshape
 
 __all__ = ["resize"]
 
@@ -123,7 +123,7 @@ def resize(
     elif mode == "linear" and not widths and len(lines) <= 3 and x.dtype.kind == "f":
         y = _resample(x, shape, _every_axis(lines, x.ndim), linear=True)
     else:
-        y = convert(x, FLOAT64 if x.dtype == FLOAT64 else FLOAT32)
+        y = convert(x, working_float(x.dtype))
         coefficient = convert(cubic_a, y.dtype) if mode == "cubic" else None
         for axis, line in lines.items():
             width = widths.get(axis, (1, 1))
@@ -199,7 +199,7 @@ def _every_axis(lines: dict[int, Line], ndim: int) -> tuple[Line | None, ...]:
 def _fill_outside(y: Any, old: Sequence[int], lines: dict[int, Line], fill: Any) -> Any:
     if fill.size != 1:
         raise ArgumentError(f"fill must be one number, not an array of shape {fill.shape}.")
-    fill = convert(reshape(fill, ()) if fill.ndim else fill, y.dtype)
+    fill = convert(as_scalar(fill), y.dtype)
     for axis, (slope, offset, divisor) in lines.items():
         places = places_along(y.shape, axis, INT64) * slope + offset
         y = where((places < 0) | (places > (old[axis] - 1) * divisor), fill, y)

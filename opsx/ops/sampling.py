@@ -7,7 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from opsx.core.dtypes import FLOAT32, FLOAT64, INT32, DType
+from opsx.core.dtypes import INT32, DType, working_float
 from opsx.core.errors import ArgumentError
 from opsx.core.op import Array, Number, Operand, convert, op
 from opsx.core.sizes import ceil_div, derive
@@ -64,10 +64,6 @@ def _interpolate(x: Any, taps: Sequence[Tap]) -> Any:
     return reductions.sum(where(inside, _pick(flat, index, 3) * weight, 0), 2)
 
 
-def _working_dtype(x: Any) -> DType:
-    return FLOAT64 if x.dtype == FLOAT64 else FLOAT32
-
-
 def _require_image(x: Any) -> None:
     if x.ndim < 3 or math.prod(x.shape[2:]) == 0:
         raise ArgumentError(f"x must be (batch, channels, sizes of 1 or more), not {x.shape}.")
@@ -105,7 +101,7 @@ def grid_sample(
     if grid.ndim != x.ndim or grid.shape[0] != x.shape[0] or grid.shape[-1] != rank:
         wanted = f"({x.shape[0]}, {rank} sizes, {rank})"
         raise ArgumentError(f"for x {x.shape}, grid must be {wanted}, not {grid.shape}.")
-    dtype, shape = _working_dtype(x), (*x.shape[:2], *grid.shape[1:-1])
+    dtype, shape = working_float(x.dtype), (*x.shape[:2], *grid.shape[1:-1])
     grid = reshape(convert(grid, dtype), (shape[0], 1, 1, math.prod(shape[2:]), rank))
     taps = []
     for axis, size in enumerate(x.shape[2:]):
@@ -180,7 +176,7 @@ def roi_align(
     sampling_ratio = as_int(sampling_ratio, "sampling_ratio", least=0)
     if boxes.shape[0] == 0:
         return full((0, x.shape[1], *bins), 0, x.dtype)
-    dtype = _working_dtype(x)
+    dtype = working_float(x.dtype)
     start, step, count = _box_sides(boxes, spatial_scale, bins, sampling_ratio, aligned, dtype)
     most = sampling_ratio
     if sampling_ratio == 0:

@@ -14,10 +14,10 @@ from opsx.core.sizes import ceil_div, derive
 from opsx.core.spec import Shape
 from opsx.ops import reductions
 from opsx.ops.checks import as_int, as_ints, require_kind
-from opsx.ops.convolution import as_windows, conv1d, conv2d, conv3d
+from opsx.ops.convolution import conv1d, conv2d, conv3d
 from opsx.ops.slicing import flip
 from opsx.ops.views import reshape, transpose
-from opsx.ops.windows import Padding, PerAxis, Window, output_lengths, per_axis, slide
+from opsx.ops.windows import Padding, PerAxis, Window, as_windows, output_lengths, per_axis, slide
 
 __all__ = ["col2im", "conv_transpose1d", "conv_transpose2d", "conv_transpose3d"]
 

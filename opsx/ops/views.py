@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from typing import Any
 
 from opsx.core.errors import ArgumentError
 from opsx.core.op import Array, op, primitive
@@ -65,3 +66,12 @@ def _region(
 def _paste(x: Array, part: Array, starts: Sequence[int]) -> Array:
     """Return `x` with `part` written at `starts`, which the caller has checked."""
     return primitive([x, part], x.shape, x.dtype, starts=starts)
+
+
+def as_scalar(x: Any) -> Any:
+    """Return a tensor of one element without axes. A host number stays one."""
+    return reshape(x, ()) if x.ndim else x
+
+
+def swap_last_axes(x: Any) -> Any:
+    return transpose(x, (*range(x.ndim - 2), -1, -2))

@@ -31,6 +31,11 @@ class Window(NamedTuple):
         return (length + self.before + self.after - self.span) // self.stride + 1
 
 
+def as_windows(attribute: Sequence[Sequence[int]]) -> tuple[Window, ...]:
+    """Return the `windows` attribute of a primitive as `Window`s."""
+    return tuple(Window(*window) for window in attribute)
+
+
 def per_axis(items: PerAxis, name: str, axes: int, *, least: int = 1) -> tuple[int, ...]:
     """Return one integer for each axis, from one for all or one for each."""
     numbers = tuple(map(int, as_ints(items, name, least=least)))

@@ -7,6 +7,7 @@ import numpy as np
 from opsx.backends.ref.linear import matmul
 from opsx.backends.ref.numerics import Data
 from opsx.ops import convolution
+from opsx.ops.windows import as_windows
 from opsx.plugin import DType, reference
 
 
@@ -20,7 +21,7 @@ def convolve(
     groups: int,
     dtype: DType,
 ) -> Any:
-    axes = convolution.as_windows(windows)
+    axes = as_windows(windows)
     lengths = [axis.count(n) for axis, n in zip(axes, x.shape[2:], strict=True)]
     widths = [(0, 0), (0, 0), *((axis.before, axis.after) for axis in axes)]
     padded = np.pad(x, widths, constant_values=fill)

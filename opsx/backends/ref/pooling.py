@@ -6,7 +6,7 @@ import numpy as np
 from opsx.backends.ref.numerics import Data, wide
 from opsx.core.dtypes import lowest
 from opsx.ops import pooling
-from opsx.ops.convolution import as_windows
+from opsx.ops.windows import as_windows
 from opsx.plugin import Shape, reference
 
 

@@ -4,7 +4,7 @@ import numpy as np
 
 from opsx.backends.ref.numerics import Data
 from opsx.ops import transposed
-from opsx.ops.convolution import as_windows
+from opsx.ops.windows import as_windows
 from opsx.plugin import Shape, ceil_div, reference
 
 

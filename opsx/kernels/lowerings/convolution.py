@@ -20,11 +20,10 @@ from opsx.kernels.lowerings.linear import (
 from opsx.kernels.schedules.contract.depthwise import Depthwise
 from opsx.kernels.schedules.contract.product import is_padded
 from opsx.ops import convolution
-from opsx.ops.convolution import as_windows
 from opsx.ops.layout import pad
 from opsx.ops.linear import _matmul
 from opsx.ops.views import _stored, reshape, transpose
-from opsx.ops.windows import Window
+from opsx.ops.windows import Window, as_windows
 
 _MOST_UNROLLED_TAPS = 49
 _MANY_PIXELS = 32

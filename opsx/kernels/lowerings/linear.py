@@ -17,11 +17,10 @@ from opsx.kernels.rules import Map
 from opsx.kernels.schedules.contract import Contract, cpu
 from opsx.kernels.schedules.contract.product import Form, accumulator, is_padded
 from opsx.ops import linear, reductions
-from opsx.ops.convolution import as_windows
 from opsx.ops.layout import pad
 from opsx.ops.linear import _words
 from opsx.ops.views import _stored, reshape, transpose
-from opsx.ops.windows import Window
+from opsx.ops.windows import Window, as_windows
 
 _ROWS_WORTH_PACKING = 12
 _CHUNK = 4096

@@ -14,8 +14,7 @@ from opsx.kernels.job import Reader
 from opsx.kernels.lowering import lowering
 from opsx.kernels.rules import HEAVY, Map
 from opsx.ops import pooling
-from opsx.ops.convolution import as_windows
-from opsx.ops.windows import Window
+from opsx.ops.windows import Window, as_windows
 
 
 def _tree(combine: Callable[[Expr, Expr], Expr], terms: Sequence[Expr]) -> Expr:

@@ -1,4 +1,4 @@
-from opsx.core.dtypes import FLOAT32, FLOAT64, INT32, INT64, LIMITS, DType
+from opsx.core.dtypes import INT32, INT64, LIMITS, DType, working_float
 from opsx.kernels.conversions import truncate
 from opsx.kernels.expr import Expr, isnan, maximum, minimum, select, strict
 from opsx.kernels.math.rounding import (
@@ -37,4 +37,4 @@ def quantize(x: Expr, scale: Expr, zero_point: Expr, dtype: DType, rounding: str
 @elementwise(quantization.dequantize, cost=0)
 def dequantize(q: Expr, scale: Expr, zero_point: Expr) -> Expr:
     steps = q.astype(_roomy(q.dtype)) - zero_point.astype(_roomy(q.dtype))
-    return strict(steps.astype(FLOAT64 if scale.dtype == FLOAT64 else FLOAT32) * scale)
+    return strict(steps.astype(working_float(scale.dtype)) * scale)

@@ -9,7 +9,7 @@ from opsx.kernels.job import Reader
 from opsx.kernels.lowering import lowering
 from opsx.kernels.rules import Map
 from opsx.ops import transposed
-from opsx.ops.convolution import as_windows
+from opsx.ops.windows import as_windows
 
 
 @lowering(transposed._landing)

@@ -24,9 +24,9 @@ from opsx.kernels.job import Job
 from opsx.kernels.lowering import Lowering
 from opsx.kernels.rules import Schedule
 from opsx.kernels.schedules.map import sweep
-from opsx.ops.convolution import as_windows
 from opsx.ops.linear import _matmul
 from opsx.ops.views import reshape, transpose
+from opsx.ops.windows import as_windows
 
 Matrix = Sequence[Sequence[float]]
 

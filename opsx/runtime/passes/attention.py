@@ -10,7 +10,7 @@ from opsx.ops.activations import softmax
 from opsx.ops.arithmetic import add, divide, multiply
 from opsx.ops.attention import _attend
 from opsx.ops.linear import matmul
-from opsx.ops.views import transpose
+from opsx.ops.views import swap_last_axes
 from opsx.runtime.passes.editor import Editor, split_constant
 
 
@@ -34,7 +34,7 @@ def _recognise(editor: Editor, node: Node) -> None:
             continue
         (query, first), (turned, second) = (_peel_factor(editor, x) for x in product.inputs)
         if min(query.ndim, turned.ndim, value.ndim) >= 2:
-            key = transpose(turned, (*range(turned.ndim - 2), -1, -2))
+            key = swap_last_axes(turned)
             factor = convert(active().capture(scale * first * second), FLOAT32)
             result = _attend(
                 query, key, value, factor, mask, causal=False, capped=False, blind=math.nan

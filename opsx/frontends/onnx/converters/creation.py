@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from opsx.core.dtypes import BOOL, FLOAT32, FLOAT64, INT64, DType
+from opsx.core.dtypes import BOOL, FLOAT32, INT64, DType, working_float
 from opsx.core.errors import ModelError, UnsupportedError
 from opsx.core.op import Array, Number, op
 from opsx.core.recipe import dtype_of, is_shape_data, shape_data
@@ -111,7 +111,7 @@ def random_normal(
 
 @converts("Bernoulli", random=True)
 def bernoulli(p: Any, *, dtype: DType | None = None, seed: float | None = None) -> Any:
-    draws = cast(_uniform(p.shape, _bits(seed)), FLOAT64 if p.dtype == FLOAT64 else FLOAT32)
+    draws = cast(_uniform(p.shape, _bits(seed)), working_float(p.dtype))
     return cast(draws < p, p.dtype if dtype is None else dtype)
 
 

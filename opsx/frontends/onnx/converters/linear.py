@@ -36,7 +36,7 @@ def gemm(
 ) -> Any:
     dtype = a.dtype
     if transA and a.ndim > 1:
-        a = views.transpose(a, (*range(a.ndim - 2), a.ndim - 1, a.ndim - 2))
+        a = views.swap_last_axes(a)
     if dtype == FLOAT16:
         a = cast(a, FLOAT32)
     y = _scaled(linear.linear(a, b) if transB else linear.matmul(a, b), alpha)

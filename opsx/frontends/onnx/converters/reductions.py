@@ -4,7 +4,7 @@ import math
 from collections.abc import Callable
 from typing import Any
 
-from opsx.core.dtypes import FLOAT16, FLOAT32, highest, lowest
+from opsx.core.dtypes import highest, lowest, working_float
 from opsx.core.recipe import dtype_of, is_shape_data, shape_data
 from opsx.frontends.arguments import Data, Numbers, Scalar, as_tensor
 from opsx.frontends.onnx.converter import convert_each, converts
@@ -31,8 +31,7 @@ def _extreme(function: Any, identity: Any) -> Reduction:
 
 def _in_floats(function: Reduction) -> Reduction:
     def reduce(x: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
-        wide = x.dtype if x.dtype.kind == "f" and x.dtype != FLOAT16 else FLOAT32
-        return cast(function(cast(x, wide), axes, keepdims=keepdims), x.dtype)
+        return cast(function(cast(x, working_float(x.dtype)), axes, keepdims=keepdims), x.dtype)
 
     return reduce
 
