@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from typing import Any, Literal, TypeVar
 
 from opsx.core.errors import ModelError, UnsupportedError
-from opsx.core.recipe import dtype_of, is_shape_data
-from opsx.frontends.arguments import as_tensor, call, readers_of
-from opsx.frontends.shapes import cast, on_sizes
+from opsx.core.recipe import dtype_of
+from opsx.frontends.arguments import call, readers_of
+from opsx.frontends.shapes import cast_data
 from opsx.frontends.tflite.integers import from_real, to_real
 from opsx.frontends.tflite.tensors import Tensor
 
@@ -95,11 +95,7 @@ class Converter:
 
 
 def _as_declared(x: Any, tensor: Tensor) -> Any:
-    if dtype_of(x) == tensor.dtype:
-        return x
-    if is_shape_data(x) and tensor.dtype.kind != "f":
-        return on_sizes(lambda number: number + 0, tensor.dtype, x)
-    return cast(as_tensor(x), tensor.dtype)
+    return x if dtype_of(x) == tensor.dtype else cast_data(x, tensor.dtype)
 
 
 CONVERTERS: dict[str, Converter] = {}

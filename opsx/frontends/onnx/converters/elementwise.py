@@ -12,7 +12,7 @@ from opsx.core.recipe import dtype_of, is_shape_data
 from opsx.core.sizes import derive
 from opsx.frontends.arguments import Data, Untouched, as_tensor
 from opsx.frontends.onnx.converter import convert_each, converts
-from opsx.frontends.shapes import cast, on_sizes, quotient
+from opsx.frontends.shapes import cast, cast_data, divide, on_sizes, quotient, where
 from opsx.ops import (
     activations,
     arithmetic,
@@ -25,10 +25,6 @@ from opsx.ops import (
     transcendental,
 )
 from opsx.ops.checks import require_choice
-
-
-def _divide(x: Any, y: Any) -> Any:
-    return (arithmetic.divide if x.dtype.kind == "f" else arithmetic.trunc_divide)(x, y)
 
 
 def _apply(functions: tuple[Any, ...], *inputs: Data) -> Any:
@@ -57,7 +53,7 @@ convert_each(
         "Add": (arithmetic.add, operator.add),
         "Sub": (arithmetic.subtract, operator.sub),
         "Mul": (arithmetic.multiply, operator.mul),
-        "Div": (_divide, quotient),
+        "Div": (divide, quotient),
         "Sum": (arithmetic.add, operator.add),
         "Max": (arithmetic.maximum, functools.partial(derive, max)),
         "Min": (arithmetic.minimum, functools.partial(derive, min)),
@@ -122,9 +118,7 @@ def identity(x: Untouched) -> Any:
 @converts("Cast")
 def cast_to(x: Data, *, to: DType, saturate: int = 1, round_mode: str = "") -> Any:
     # The other two attributes are for 8-bit floats.
-    if is_shape_data(x) and to.kind != "f":
-        return on_sizes(lambda number: number + 0, to, x)
-    return cast(as_tensor(x), to)
+    return cast_data(x, to)
 
 
 @converts("CastLike")
@@ -137,11 +131,7 @@ def bit_cast(x: Any, *, to: DType) -> Any:
     return selection.bitcast(x, to)
 
 
-@converts("Where")
-def where(condition: Data, x: Data, y: Data) -> Any:
-    if is_shape_data(x):
-        return on_sizes(lambda c, x, y: x if c else y, dtype_of(x), condition, x, y)
-    return selection.where(condition, x, y)
+converts("Where")(where)
 
 
 @converts("Mod")

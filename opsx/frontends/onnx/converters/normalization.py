@@ -63,10 +63,8 @@ def batch_normalization(
     running = []
     if training_mode or outputs > 1:
         axes = (0, *range(2, x.ndim))
-        old, (mean, variance) = (
-            (mean, variance),
-            (reductions.mean(x, axes), statistics.var(x, axes)),
-        )
+        old = mean, variance
+        mean, variance = reductions.mean(x, axes), statistics.var(x, axes)
         running = [
             before * momentum + cast(now, before.dtype) * (1 - momentum)
             for before, now in zip(old, (mean, variance), strict=True)

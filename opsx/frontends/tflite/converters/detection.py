@@ -103,10 +103,8 @@ def detection_postprocess(offsets: Any, scores: Any, anchors: Any, *, custom: by
             f"it takes one image's scores for {settings.num_classes} classes, not {scores.shape}."
         )
     boxes, scores = _decoded(offsets[0], anchors, settings), scores[0, :, -settings.num_classes :]
-    most, limits = (
-        settings.max_detections,
-        (settings.nms_iou_threshold, _just_below(settings.nms_score_threshold)),
-    )
+    most = settings.max_detections
+    limits = settings.nms_iou_threshold, _just_below(settings.nms_score_threshold)
     if settings.use_regular_nms:
         each = settings.detections_per_class
         box, classes, best, real = _best(boxes, transpose(scores), each, most, *limits)

@@ -10,7 +10,7 @@ from opsx.core.dtypes import BOOL, FLOAT32
 from opsx.core.recipe import dtype_of, is_shape_data
 from opsx.core.sizes import derive
 from opsx.frontends.arguments import Data, Untouched, as_tensor
-from opsx.frontends.shapes import cast, on_sizes, quotient
+from opsx.frontends.shapes import cast, divide, on_sizes, quotient, where
 from opsx.frontends.tflite.converter import Node, convert_each, converts, moves
 from opsx.frontends.tflite.integers import NONE, activate, round_away
 from opsx.ops import (
@@ -33,10 +33,6 @@ COMPARISONS = {
     "GREATER": (comparison.greater, operator.gt, BOOL),
     "GREATER_EQUAL": (comparison.greater_equal, operator.ge, BOOL),
 }
-
-
-def _divide(x: Any, y: Any) -> Any:
-    return (arithmetic.divide if x.dtype.kind == "f" else arithmetic.trunc_divide)(x, y)
 
 
 def _floor_divide(x: Any, y: Any) -> Any:
@@ -67,7 +63,7 @@ convert_each(
         "ADD": (arithmetic.add, operator.add),
         "SUB": (arithmetic.subtract, operator.sub),
         "MUL": (arithmetic.multiply, operator.mul),
-        "DIV": (_divide, quotient),
+        "DIV": (divide, quotient),
         "FLOOR_DIV": (_floor_divide, lambda x, y: y and x // y),
         "FLOOR_MOD": (arithmetic.mod, lambda x, y: y and x % y),
         "LOGICAL_AND": (logic.logical_and, operator.and_),
@@ -125,11 +121,7 @@ def add_n(first: Any, *others: Any) -> Any:
     return functools.reduce(arithmetic.add, others, first)
 
 
-@moves("SELECT_V2")
-def select_v2(condition: Data, x: Data, y: Data) -> Any:
-    if is_shape_data(x):
-        return on_sizes(lambda c, x, y: x if c else y, dtype_of(x), condition, x, y)
-    return selection.where(condition, x, y)
+moves("SELECT_V2")(where)
 
 
 @moves("SELECT")

@@ -219,10 +219,8 @@ def _conv_3d(
     dilations = dilation_d_factor, dilation_h_factor, dilation_w_factor
     if is_transposed:
         shape, weights, x, *bias = inputs
-        multiply, axes = (
-            _transposed(as_numbers(shape), strides, dilations, padding),
-            (3, 0, 1, 2, 4),
-        )
+        multiply = _transposed(as_numbers(shape), strides, dilations, padding)
+        axes = (3, 0, 1, 2, 4)
     else:
         x, weights, *bias = inputs
         multiply, axes = _convolution(strides, dilations, padding), (4, 0, 1, 2, 3)
