@@ -71,10 +71,19 @@ def _converts_halves() -> bool:
     return current().dialect.converts_halves and current().dialect.native_lanes == 1
 
 
+def _converts_vector(x: Expr) -> bool:
+    builder = current()
+    return "half_vectors" in builder.capabilities.features and (
+        x.lanes >= builder.dialect.native_lanes > 1
+    )
+
+
 def from_half(bits: Expr) -> Expr:
     """Return the float16 in the low 16 bits of a uint32, as float32."""
     if _converts_halves():
         return builtin("from_half", bits, dtype=FLOAT32)
+    if _converts_vector(bits):
+        return builtin("from_half_vector", bits, dtype=FLOAT32)
     magnitude = bits & 0x7FFF
     normal = (magnitude << 13) + select(magnitude >= 0x7C00, constant(224 << 23, UINT32), 112 << 23)
     tiny = (magnitude.astype(INT32).astype(FLOAT32) * 2.0**-24).bitcast(UINT32)
@@ -87,6 +96,8 @@ def to_halves(low: Expr, high: Expr | None = None) -> Expr:
         return builtin("to_halves", low, 0.0 if high is None else high, dtype=UINT32)
     if high is not None:
         return to_halves(low) | to_halves(high) << 16
+    if _converts_vector(low):
+        return builtin("to_half_vector", low, dtype=UINT32)
     bits = low.bitcast(UINT32)
     magnitude = bits & 0x7FFF_FFFF
     normal = magnitude + (0xFFF - (112 << 23)) + (magnitude >> 13 & 1) >> 13

@@ -33,6 +33,19 @@ class Term:
         """Whether it is a loop's counter, which is added after what does not change."""
         return self.kind == "value" and self.source.parts[0].op == "loop"
 
+    def in_lane(self, at: int) -> int | None:
+        """Return its value in one lane, if that is known while the kernel is written."""
+        if self.kind in ("lane", "value"):
+            return at % self.lanes if self.kind == "lane" else None
+        total = self.source.offset
+        for term, scale in self.source.terms.items():
+            if (value := term.in_lane(at)) is None:
+                return None
+            total += scale * value
+        if varies(total) or varies(self.divisor):
+            return None
+        return divmod(total, self.divisor)[self.kind == "remainder"]  # type: ignore[no-any-return]
+
     @property
     def expr(self) -> Expr:
         if self.kind == "value":
@@ -236,6 +249,30 @@ class Index:
             return steps[0][1]
         return None if steps else 0
 
+    def pattern(self) -> list[tuple["Index", dict[int, int]]]:
+        """Group the lanes by a common start, each with its known distance from that.
+
+        It is empty if the lanes differ by values that only the kernel knows.
+        """
+        single = Index({t: scale for t, scale in self.terms.items() if t.lanes == 1}, self.offset)
+        steps = [(term, scale) for term, scale in self.terms.items() if term.lanes > 1]
+        if any(term.in_lane(0) is None for term, _ in steps):
+            return []
+        # A short step that varies, such as a count of channels, is worth a kernel of its own.
+        steps = [
+            (term, hint(n) if abs(hint(n)) <= 4 and holds(operator.eq, n, hint(n)) else n)
+            for term, n in steps
+        ]
+        groups: dict[Any, tuple[Index, dict[int, int]]] = {}
+        for at in range(self.lanes):
+            values = [(term.in_lane(at) or 0, scale) for term, scale in steps]
+            far = [(value, scale) for value, scale in values if varies(scale) or abs(scale) > 4]
+            key = tuple(value for value, _ in far)
+            if key not in groups:
+                groups[key] = single + sum(value * scale for value, scale in far if value), {}
+            groups[key][1][at] = sum(v * n for v, n in values if not varies(n) and abs(n) <= 4)
+        return list(groups.values())
+
     def is_run(self) -> bool:
         """Tell whether the lanes are neighbours, in order."""
         stride = self.stride()
@@ -287,6 +324,7 @@ def _multiplier_for(divisor: int, shift: int) -> int:
 
 
 def _divide(index: Index, size: int) -> tuple[Expr, Expr]:
+    current().divisions += 1
     if index.is_run() and index._at_least_zero() and holds(operator.ge, size, index.lanes):
         # The lanes cross at most one multiple of the size, so one division serves them all.
         quotient, remainder = _divide(index[0], size)

@@ -70,6 +70,8 @@ class Builder:
         """The lanes whose indices are valid, inside `masked`."""
         self.gathers = 0
         """How many vector accesses had to go lane by lane."""
+        self.divisions = 0
+        """How many indices had to be divided."""
         self.interned: dict[Hashable, Any] = {}
         """What is valid in every scope: constants, parameters and the terms of indices."""
         self.last_block: Instruction | None = None

@@ -26,6 +26,7 @@ from opsx.kernels.expr import (
     select,
     shuffle,
     spread,
+    strict,
     to_words,
 )
 from opsx.kernels.index import Index, lane
@@ -75,6 +76,10 @@ class Cells:
         return Access(self.region, self.element, width), [at + n for n, at in enumerate(starts)]
 
     def load(self, index: Index, *, clamp: bool = False) -> Expr:
+        if cover := _covering_runs(index):
+            runs, picks = cover
+            loaded = [self.load(run, clamp=clamp) for run in runs]
+            return shuffle([(loaded[run], at) for run, at in picks])
         access, places = self._pieces(index)
         ragged = _buffers_are_exact() and access.width > 1 and self.count % access.width != 0
         if clamp and (ragged or not access.aligned):
@@ -100,6 +105,28 @@ class Cells:
         access, places = self._pieces(index)
         for n, place in enumerate(places):
             _store(access, place.expr, value[n * access.width : (n + 1) * access.width])
+
+
+def _covering_runs(index: Index) -> tuple[list[Index], list[tuple[int, int]]] | None:
+    """Return a few runs that hold every lane's element, and each lane's run and place in it.
+
+    With wide registers that is far quicker than a load for each lane. No run reaches outside the
+    elements that the lanes lie among.
+    """
+    widest = current().dialect.native_lanes
+    if widest == 1 or index.lanes < 8 or index.is_run() or not (pattern := index.pattern()):
+        return None
+    runs: list[Index] = []
+    picks = [(0, 0)] * index.lanes
+    for start, offsets in pattern:
+        low, high = min(offsets.values()), max(offsets.values()) + 1
+        width = min(widest, 1 << (high - low).bit_length() - 1)
+        firsts = [min(first, high - width) for first in range(low, high, width)]
+        for at, offset in offsets.items():
+            number = (offset - low) // width
+            picks[at] = len(runs) + number, offset - firsts[number]
+        runs += [start + first + lane(width) for first in firsts]
+    return (runs, picks) if len(runs) <= index.lanes // 4 else None
 
 
 def _clamped(index: Index, last: int) -> Expr:
@@ -268,6 +295,9 @@ class Memory:
     def _encode(self, value: Expr) -> Expr:
         if self.dtype == FLOAT16:
             return to_halves(value)
+        if self.dtype == BOOL and current().dialect.native_lanes > 1:
+            # A literal becomes a masked load, which is 100 times as slow until its page is used.
+            return select(value, strict(constant(1, UINT32)), 0)
         return value.astype(np.dtype(f"u{self.dtype.itemsize}")).astype(UINT32)
 
     def _store_packed(self, index: Index, value: Expr) -> None:

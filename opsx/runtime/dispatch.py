@@ -29,6 +29,8 @@ class Dispatcher:
         self._positional = [op.roles[name] for name in positional or op.roles]
         self._takes_tensor = [role in (Role.ARRAY, Role.OPERAND) for role in self._positional]
         self._prepared: Cache[tuple[Any, ...], Prepared] = Cache(1024)
+        self._by_parts: Cache[tuple[Any, ...], Any] = Cache(1024)
+        """Where each call runs whose result's size depends on the data."""
 
     def dispatch(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Any:
         # A call of tensors alone is the commonest, and every 0.1 µs of it shows beside a launch.
@@ -109,12 +111,17 @@ class Dispatcher:
         call = self.call_for(args, kwargs)
         if any(isinstance(item, TensorSpec) for item in (*call.inputs, *call.outs)):
             raise DTypeError("a TensorSpec has no contents. Pass an array, or use configure.")
+        if choice := self._by_parts.get(key):
+            return _run_by_parts(call, choice)
         try:
             prepared = call.prepare()
         except NeedsDataError:
             if not self.op.runs_whole:
                 raise
-            return _run_by_parts(call)
+            choice = _choose_for_parts(call)
+            if key is not None:
+                self._by_parts.put(key, choice)
+            return _run_by_parts(call, choice)
         feeds = [item.item() if isinstance(item, np.generic) else item for item in call.inputs]
         result = prepared.run(feeds.copy(), call.out)
         if key is not None:
@@ -145,14 +152,18 @@ def _option_key(item: Any) -> Any:
     return item if isinstance(item, Device) else repr(item)
 
 
-def _run_by_parts(call: Call) -> Any:
-    """Run a composite whose result's size depends on the data, one operator at a time."""
+def _choose_for_parts(call: Call) -> tuple[Device, Sequence[str]]:
     if call.out is not None:
         raise UnsupportedError(f"{call.op.name} cannot take out=: its size depends on the data.")
     request = call.request()
-    placement = request.place(*request.trace(guess_sizes=True))
-    device = placement.choices[0].device
-    devices.warn_of_fallback(device, placement.choices[0].refusals)
+    choice = request.place(*request.trace(guess_sizes=True)).choices[0]
+    return choice.device, choice.refusals
+
+
+def _run_by_parts(call: Call, choice: tuple[Device, Sequence[str]]) -> Any:
+    """Run a composite whose result's size depends on the data, one operator at a time."""
+    device, refusals = choice
+    devices.warn_of_fallback(device, refusals)
 
     def move(item: Any) -> Any:
         return asarray(item, device=device, copy=False) if hasattr(item, "dtype") else item

@@ -10,6 +10,7 @@ from opsx.plugin import Capabilities, Parameter
 from opsx.plugin.language import C_OPERATIONS, NAME, Access, Array, Dialect, DType, Outline
 
 _TYPES = {"i1": "char", "i2": "short", "i4": "int", "i8": "long", "f4": "float", "f8": "double"}
+_UINT64 = np.dtype("uint64")
 _WRAPPING = ("add", "subtract", "multiply", "shift_left")
 
 _PREAMBLE = """\
@@ -34,6 +35,34 @@ uint to_halves(float low, float high) {
 }
 
 
+def _vector_halves(n: int) -> dict[str, str]:
+    """Return conversions by x86's instructions. PoCL's own go one lane at a time."""
+    test = f"#ifdef {'__AVX512F__' if n == 16 else '__F16C__'}"
+    return {
+        "from_half_vector": f"""\
+__attribute__((always_inline)) float{n} from_half_vector(uint{n} words) {{
+    ushort{n} bits = convert_ushort{n}(words);
+{test}
+    float{n} x;
+    __asm__("vcvtph2ps %1, %0" : "=v"(x) : "v"(bits));
+    return x;
+#else
+    return vload_half{n}(0, (const half *)&bits);
+#endif
+}}""",
+        "to_half_vector": f"""\
+__attribute__((always_inline)) uint{n} to_half_vector(float{n} x) {{
+    ushort{n} bits;
+{test}
+    __asm__("vcvtps2ph $0, %1, %0" : "=v"(bits) : "v"(x));
+#else
+    vstore_half{n}_rte(x, 0, (half *)&bits);
+#endif
+    return convert_uint{n}(bits);
+}}""",
+    }
+
+
 class OpenCL(Dialect):
     has_int64 = True
     addresses_bytes = True
@@ -55,6 +84,7 @@ class OpenCL(Dialect):
         if capabilities.lockstep == 1:
             self.native_lanes = min(max(capabilities.vector_bytes // 4, 4), 16)
         self._helpers = _HELPERS | dots.helpers(capabilities.features, self.native_lanes)
+        self._helpers |= _vector_halves(self.native_lanes)
 
     def type(self, dtype: DType, lanes: int = 1) -> str:
         code = "i4" if dtype.kind == "b" else f"{dtype.kind.replace('u', 'i')}{dtype.itemsize}"
@@ -73,12 +103,12 @@ class OpenCL(Dialect):
             )
         if op not in self.operations:
             return f"{op}({', '.join(args)})"
+        if op == "multiply_high" and self.native_lanes > 1:
+            # PoCL's own mul_hi multiplies in 16-bit halves.
+            product = " * ".join(f"convert_{self.type(_UINT64, lanes)}({arg})" for arg in args)
+            return f"convert_{self.type(result, lanes)}({product} >> 32)"
         if lanes == 1:
             return super().operation(op, result, lanes, types, args)
-        if op == "multiply_high":
-            # PoCL's own mul_hi multiplies in 16-bit halves.
-            product = " * ".join(f"convert_ulong{lanes}({arg})" for arg in args)
-            return f"convert_uint{lanes}({product} >> 32)"
         # A vector's conditions are as wide as its elements, and here they are kept at 32 bits.
         if op == "select" and last.itemsize == 8:
             args = [f"convert_long{lanes}({args[0]})", *args[1:]]

@@ -20,14 +20,15 @@ def _host_flags() -> list[str]:
 
 
 def features(handle: Any, lanes: int) -> tuple[str, ...]:
-    """Return a device's dot products, and their family. A CPU has `lanes` above 1."""
+    """Return a device's dot products, their family and kin. A CPU has `lanes` above 1."""
     extensions = handle.extensions.split()
     if lanes > 1:
         # PoCL may compile for an older processor than it runs on, so it cannot be asked.
         flags = _host_flags() if handle.platform.name == pocl.PLATFORM else []
         if lanes not in _X86 or "avx2" not in flags:
             return ()
-        return "dot_us", "vnni" if _VNNI_FLAGS[lanes] in flags else "avx"
+        halves = ("half_vectors",) if "f16c" in flags else ()
+        return "dot_us", "vnni" if _VNNI_FLAGS[lanes] in flags else "avx", *halves
     if handle.platform.name == "NVIDIA CUDA":
         version = handle.compute_capability_major_nv, handle.compute_capability_minor_nv
         tensor_cores = ("warp_product",) if version >= (8, 0) else ()

@@ -60,7 +60,8 @@ def pick(signature: Signature, _: Capabilities) -> Map:
 def update(signature: Signature, capabilities: Capabilities) -> Updates | Rewrite:
     reduction, grouped = signature.attributes["reduction"], signature.attributes["grouped"]
     batch, count, width = signature.inputs[2].shape
-    busy = batch * width >= 1024 * capabilities.compute_units
+    # A turn waits for memory about as long as a unit takes to sort 64 updates.
+    busy = batch * width >= 64 * capabilities.compute_units
     if grouped or capabilities.schedule == "cpu" or count <= _FEW_UPDATES or busy:
         return Updates(_COMBINE[reduction], grouped)
 

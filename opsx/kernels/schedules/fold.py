@@ -8,10 +8,13 @@ from typing import Any
 
 from opsx.core.device import Capabilities
 from opsx.core.dtypes import UINT32, DType
+from opsx.core.sizes import typical
 from opsx.core.spec import Shape
+from opsx.kernels.control import group_number
 from opsx.kernels.expr import Expr, computed_as, constant, from_words, to_words
-from opsx.kernels.index import Coordinates, Index, ravel
+from opsx.kernels.index import Coordinates, Index, lane, ravel, unravel
 from opsx.kernels.job import Job
+from opsx.kernels.layout import long_axes
 from opsx.kernels.rules import Order, Schedule
 from opsx.kernels.schedules.map import job_cost, vector_lanes
 from opsx.kernels.schedules.rows import Reducer, RowKernel, RowShape, State, choose_row_shape
@@ -89,7 +92,8 @@ def emit_folds(job: Job) -> None:
     one_pass = len(folds) == 1 and rows.results is not None
     lanes = vector_lanes(job, math.prod(rows.shape))
     words = sum(fold.words for fold in folds)
-    shape = choose_row_shape(job, rows.shape, rows.axes, order, lanes, words, one_pass)
+    merges = _merging_is_free(job, rows.shape, rows.axes, order, functools.partial(load, 0))
+    shape = choose_row_shape(job, rows.shape, rows.axes, order, lanes, words, one_pass, merges)
     if one_pass:
         return _fold_in_stages(job, folds[0], shape, functools.partial(load, 0), store_row)
 
@@ -100,6 +104,25 @@ def emit_folds(job: Job) -> None:
             kernel.each_element(lambda at: job.store_root(at, rows.shape, rows.elements.transposes))
         else:
             kernel.once_per_row(lambda at: store_row(at, state))
+
+
+def _merging_is_free(
+    job: Job, shape: Shape, axes: Order, order: Order, load: Callable[[Coordinates], State]
+) -> bool:
+    """Tell whether a vector may span the two fastest axes without going lane by lane."""
+    pair = long_axes(order, shape)[-2:]
+    if len(pair) < 2 or (pair[0] in axes) != (pair[1] in axes) or pair[1] != order[-1]:
+        return True
+
+    def gathers(spanned: Order) -> int:
+        with job.draft() as builder:
+            sizes = tuple(shape[axis] for axis in spanned)
+            places = unravel(Index.of(group_number(), math.prod(sizes)) + lane(4), sizes)
+            at = dict(zip(spanned, places, strict=True))
+            load(tuple(at.get(axis, Index()) for axis in range(len(shape))))
+            return builder.gathers
+
+    return typical(shape[pair[1]]) < 32 or gathers(pair) <= gathers(pair[1:])
 
 
 def _fold_in_stages(

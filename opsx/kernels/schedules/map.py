@@ -98,25 +98,32 @@ def _in_row(row: Index, column: Index, sizes: Shape, outer: int) -> Coordinates:
 
 
 def _choose_vectors(job: Job, sizes: Shape, body: Body) -> tuple[int, int]:
-    """Return the lanes, and how many axes lie outside a row, that need the fewest gathers."""
+    """Return the lanes, and how many axes lie outside a row, that waste the least."""
     full = vector_lanes(job, math.prod(sizes))
     full = job.choose("lanes", full, (n for n in (full // 4, full // 2, 2 * full) if 0 < n <= 64))
 
-    def gathers(lanes: int, outer: int) -> int:
+    on_cpu = job.capabilities.lockstep == 1
+
+    def waste(lanes: int, outer: int) -> tuple[int, int]:
+        """Return the gathers of a vector and, on a CPU, the divisions that its row cannot share."""
         vectors = ceil_div(math.prod(sizes[outer:]), lanes)
         with job.draft() as builder:
-            first = Index.of(group_number(), math.prod(sizes[:outer]) * vectors)
-            row, vector = divmod(first, vectors) if outer else (Index(), first)
+            rows = 1 if on_cpu else math.prod(sizes[:outer])
+            first = Index.of(group_number(), rows * vectors)
+            row, vector = divmod(first, vectors) if outer and not on_cpu else (Index(), first)
             body(_in_row(row, vector * lanes + lane(lanes), sizes, outer))
-            return builder.gathers
+            return builder.gathers, builder.divisions * on_cpu
 
-    best, fewest = (full, 0), gathers(full, 0)
+    best, least = (full, 0), waste(full, 0)
     for outer in range(1, len(sizes)):
-        if fewest == 0:
+        length = math.prod(sizes[outer:])
+        if not least[0] and not (least[1] and divides(8 * full, length)):
             break
-        lanes = _lanes_for_rows(job, math.prod(sizes[outer:]), full)
-        if lanes and (found := gathers(lanes, outer)) < fewest:
-            best, fewest = (lanes, outer), found
+        lanes = _lanes_for_rows(job, length, full)
+        if not lanes or (found := waste(lanes, outer)) >= least:
+            continue
+        if found[0] < least[0] or typical(length) >= 4 * full:
+            best, least = (lanes, outer), found
     return best
 
 

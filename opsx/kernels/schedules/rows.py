@@ -20,6 +20,7 @@ from opsx.core.spec import Shape
 from opsx.kernels.control import Variable, barrier, below, branch, loop, masked, thread
 from opsx.kernels.expr import Expr, constant, minimum, select, spread
 from opsx.kernels.index import Coordinates, Index, arrange, divides, lane, unravel
+from opsx.kernels.ir import current
 from opsx.kernels.job import Job
 from opsx.kernels.layout import long_axes
 from opsx.kernels.rules import Order
@@ -75,13 +76,18 @@ class Walk:
 
     @contextmanager
     def at(self, step: Index) -> Iterator[tuple[Coordinates, Expr]]:
-        """Yield a step's coordinates and which of its lanes exist, with the others masked."""
+        """Yield a step's coordinates and which lanes count; the others repeat or are masked."""
         outer = self.sizes[: len(self.sizes) - self.inner]
         run, vector = unravel(step, (math.prod(outer), ceil_div(self.length, self.lanes)))
-        place = vector * self.lanes + lane(self.lanes)
+        first, even = vector * self.lanes, divides(self.lanes, self.length)
+        overlaps = not even and current().capabilities.lockstep == 1 and self.length >= self.lanes
+        start, last = first, self.length - self.lanes
+        if overlaps:  # A CPU needs no alignment, so the last vector ends with the row, unmasked.
+            start = Index.of(minimum(first, last), last + 1)
+        place = start + lane(self.lanes)
         coordinates = unravel(run, outer) + unravel(place, self.sizes[len(outer) :])
-        if divides(self.lanes, self.length):
-            yield coordinates, constant(True, BOOL)
+        if even or overlaps:
+            yield coordinates, constant(True, BOOL) if even else place >= first
         else:
             with below(place, self.length) as exists:
                 yield coordinates, exists
@@ -112,13 +118,13 @@ class RowShape:
         return self.along.axes
 
 
-def _walk(shape: Shape, order: Order, axes: Sequence[int], lanes: int) -> Walk:
+def _walk(shape: Shape, order: Order, axes: Sequence[int], lanes: int, merges: bool) -> Walk:
     own = tuple(axis for axis in order if axis in axes)
     others = [
         at for at, axis in enumerate(order) if axis in long_axes(order, shape) and axis not in own
     ]
     inner = sum(axis in own for axis in order[max(others, default=-1) + 1 :])
-    return Walk(own, tuple(shape[axis] for axis in own), inner, lanes)
+    return Walk(own, tuple(shape[axis] for axis in own), inner if merges else min(inner, 1), lanes)
 
 
 def _fitting_lanes(length: int, most: int, capabilities: Capabilities) -> int:
@@ -140,11 +146,15 @@ def choose_row_shape(
     lanes: int,
     words: int,
     may_split: bool,
+    merges: bool = True,
 ) -> RowShape:
-    """Fit rows to a device. `words` is the size of the states that threads exchange."""
+    """Fit rows to a device. `words` is the size of the states that threads exchange.
+
+    `merges` lets a vector run on from the end of one axis into the next.
+    """
     capabilities, kept = job.capabilities, [axis for axis in order if axis not in axes]
     lengthwise = any(axis in axes for axis in long_axes(order, shape)[-1:])
-    length = _walk(shape, order, axes if lengthwise else kept, 1).length
+    length = _walk(shape, order, axes if lengthwise else kept, 1, merges).length
     if capabilities.lockstep == 1 and holds(operator.ge, length, 16 * lanes):
         # Several accumulators hide the latency; across rows, many make each visit to a row long.
         vectors = 16 if may_split and not lengthwise and length >= 64 * lanes else 4
@@ -152,8 +162,8 @@ def choose_row_shape(
         native = capabilities.vector_bytes // 4
         lanes = max(lanes, native * power_of_two_below(vectors // words, vectors))
     lanes = _fitting_lanes(length, lanes, capabilities)
-    across = _walk(shape, order, kept, 1 if lengthwise else lanes)
-    along = _walk(shape, order, axes, lanes if lengthwise else 1)
+    across = _walk(shape, order, kept, 1 if lengthwise else lanes, merges)
+    along = _walk(shape, order, axes, lanes if lengthwise else 1, merges)
     choose = _on_gpu if capabilities.schedule == "gpu" else _on_cpu
     return choose(job, RowShape(shape, order, across, along), words, may_split)
 
@@ -186,6 +196,9 @@ def _on_cpu(job: Job, base: RowShape, _: int, may_split: bool) -> RowShape:
         if base.along.lanes * base.across.lanes <= 4 and capabilities.lockstep == 1 and steps >= 16
         else 1
     )
+    if capabilities.lockstep == 1 and base.along.lanes > 1 and may_split:
+        # Unrolled, each load keeps one stride from row to row, which a prefetcher can follow.
+        unroll = next((n for n in (2, 3, 4) if steps == n), unroll)
     return _cut(base, unroll, most if may_split else None, unroll=unroll)
 
 

@@ -17,6 +17,7 @@ from opsx.core.spec import TensorSpec
 from opsx.kernels.control import Variable, barrier, below, branch, break_if, loop, thread
 from opsx.kernels.expr import (
     Expr,
+    any_lane,
     as_expr,
     constant,
     from_words,
@@ -38,6 +39,10 @@ Entry = tuple[Expr, ...]
 """One or two uint64 values that compare in turn. The last one's low word is the place."""
 Store = Callable[[Index, Index, Entry], None]
 """Takes a row, a rank in it, and the entry."""
+
+
+_FEW = 64
+"""The most entries that a CPU keeps in registers."""
 
 
 @dataclass(frozen=True)
@@ -75,6 +80,9 @@ class Sort(Schedule):
             job.store(coordinates(row, rank), to_words(entry[-1])[0].bitcast(INT32))
 
         rows, count = math.prod(others), job.output.shape[axis]
+        length, alone = x.shape[axis], job.capabilities.lockstep == 1
+        if alone and _parts(x.dtype) == 1 and count <= _FEW and length >= 32 * count:
+            return _keep_best(job, rows, length, count, load, store)
         network = Network(job, _parts(x.dtype), rows, x.shape[axis], count)
         if x.shape[axis] <= network.capacity:
             return network.emit(load, store)
@@ -150,6 +158,41 @@ def _log2(size: int, least: int) -> int:
 
 def _power(exponent: int, _: int) -> int:
     return 1 << exponent
+
+
+def _keep_best(
+    job: Job,
+    rows: int,
+    length: int,
+    count: int,
+    load: Callable[[Index, Index], Entry],
+    store: Store,
+) -> None:
+    """Pass over each row with its best entries so far in a sorted vector, which few will enter."""
+    lanes, room = job.target.dialect.native_lanes, 16 if count <= 16 else _FEW
+    with each_item(job, "top", rows, derive(min, length, 512)) as row:
+        last, zero = constant(-1, UINT64), constant(0, UINT64)
+        # Zeros take up the spare lanes, so that the last lane is the entry to beat.
+        best = Variable(select(lane(room) < room - count, zero, last), room, "best")
+        entries = LocalArray(UINT64, max(room, lanes), "private", "entries")
+        with loop(ceil_div(length, lanes), "vector") as vector:
+            place = vector * lanes + lane(lanes)
+            with below(place, length) as exists:
+                met = select(exists, load(row, place)[0], last)
+            better = met < best.value[-1]
+            with branch(any_lane(better)):
+                # Without a branch for each lane, which could not be predicted.
+                found = Variable(constant(0, INT32), name="found")
+                for at in range(lanes):
+                    entries[found.value] = met[at]
+                    found.value = found.value + better[at].astype(INT32)
+                with loop(found.value, "entry", unroll=1) as number:
+                    old = best.value
+                    behind = shuffle([(zero, 0), *((old, at) for at in range(room - 1))])
+                    best.value = minimum(old, maximum(behind, entries[number]))
+        entries[lane(room)] = best.value
+        with loop(count, "rank", unroll=1) as rank:
+            store(row, rank, (entries[rank + (room - count)],))
 
 
 class Network:
