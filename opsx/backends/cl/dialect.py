@@ -19,9 +19,15 @@ _PREAMBLE = """\
 #pragma OPENCL EXTENSION cl_khr_fp64 : enable
 #endif
 """
-# PoCL's vloadn and vstoren move a vector in pieces, at half the speed.
+# PoCL's vloadn and vstoren move a vector in pieces, at half the speed. And LLVM would merge a
+# load with a selection into a masked load, which AMD's processors do not prefetch for.
 _UNALIGNED = """\
 #define UNALIGNED(type) struct __attribute__((packed, may_alias)) { type value; }
+#ifdef __AVX512VL__
+#define UNMASKED(load) ({ __typeof__((load) + 0) whole = load; __asm__("" : "+v"(whole)); whole; })
+#else
+#define UNMASKED(load) load
+#endif
 """
 _HELPERS = {
     "from_half": """\
@@ -151,8 +157,10 @@ class OpenCL(Dialect):
 
     def load(self, array: Array, access: Access, at: str) -> str:
         text, element = self._place(array, access, at), access.element
+        loose = not access.aligned and array.region.space == "buffer"
         if element.itemsize >= 4:
-            return text
+            wide = access.width * element.itemsize in (32, 64)
+            return f"UNMASKED({text})" if loose and wide else text
         return f"convert_{self.type(np.dtype(f'{element.kind}4'), access.width)}({text})"
 
     def load_in_loop(self, array: Array, access: Access, start: str, step: str) -> str:

@@ -196,9 +196,6 @@ def _on_cpu(job: Job, base: RowShape, _: int, may_split: bool) -> RowShape:
         if base.along.lanes * base.across.lanes <= 4 and capabilities.lockstep == 1 and steps >= 16
         else 1
     )
-    if capabilities.lockstep == 1 and base.along.lanes > 1 and may_split:
-        # Unrolled, each load keeps one stride from row to row, which a prefetcher can follow.
-        unroll = next((n for n in (2, 3, 4) if steps == n), unroll)
     return _cut(base, unroll, most if may_split else None, unroll=unroll)
 
 
