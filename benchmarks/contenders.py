@@ -12,6 +12,7 @@ import torch
 import opsx
 from benchmarks.case import Input, Node, Setup
 from benchmarks.model_runners import THREADS
+from benchmarks.timing import wait_for
 
 
 @dataclass(frozen=True)
@@ -32,12 +33,6 @@ def torch_place(device: opsx.Device) -> str:
     """Return where PyTorch runs: on the same GPU if it can."""
     same = torch.cuda.is_available() and torch.cuda.get_device_name() in device.name
     return "cuda" if same else "cpu"
-
-
-def wait_for(device: opsx.Device) -> None:
-    """Unlike `opsx.synchronize`, leave other devices alone: waking a second context is slow."""
-    with device.lock:
-        device.synchronize()
 
 
 def _opsx(device: opsx.Device) -> Contender:

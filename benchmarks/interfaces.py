@@ -20,9 +20,9 @@ import torch.nn.functional as F
 import opsx
 from benchmarks.case import Case, Input, Node, forms_of
 from benchmarks.checking import Judge
-from benchmarks.contenders import model_of, wait_for
+from benchmarks.contenders import model_of
 from benchmarks.targets import Verdict
-from benchmarks.timing import rough_seconds, settle
+from benchmarks.timing import rough_seconds, settle, wait_for
 
 CHOICE_TARGET = 1.25
 _SIDES = {"tiny": 8, "small": 128, "mid": 512, "large": 2048}

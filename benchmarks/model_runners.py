@@ -4,9 +4,12 @@ Inputs and outputs stay on the device. Imports are late, since start-up is timed
 must load nothing else.
 """
 
+import functools
 import os
 
 import numpy as np
+
+from benchmarks.timing import wait_for
 
 THREADS = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
 
@@ -20,7 +23,8 @@ def in_opsx(device, path, feeds, memory=None, **options):
     tensors = {name: opsx.asarray(x, device=device) for name, x in feeds.items()}
     if memory is not None:
         memory[device.id] = sum(report(part).peak_bytes for part in model.parts(tensors))
-    return lambda: model.run(tensors), opsx.synchronize, lambda y: next(iter(y.values())).numpy()
+    wait = functools.partial(wait_for, model.device)
+    return lambda: model.run(tensors), wait, lambda y: next(iter(y.values())).numpy()
 
 
 def in_onnxruntime(path, feeds, *, optimised=True):

@@ -4,6 +4,7 @@ import gc
 import statistics
 import time
 from collections.abc import Callable
+from typing import Any
 
 _BATCH_SECONDS = 0.002
 
@@ -49,6 +50,12 @@ def rough_seconds(
         if (second := time.perf_counter() - start) > budget:
             return min(first, second)
     return seconds_per_call(call, wait, budget)
+
+
+def wait_for(device: Any) -> None:
+    """Unlike `opsx.synchronize`, leave other devices alone: waking a second context is slow."""
+    with device.lock:
+        device.synchronize()
 
 
 def settle() -> None:

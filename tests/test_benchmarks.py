@@ -1,11 +1,12 @@
 """The benchmarks time only what is right, and judge a run by its targets."""
 
 import dataclasses
+import json
 
 import pytest
 
 import opsx
-from benchmarks import report
+from benchmarks import interfaces, machine, publish, report
 from benchmarks.case import Scale
 from benchmarks.cases import all_cases
 from benchmarks.cases.elementwise import dropout, prelu
@@ -40,3 +41,28 @@ def test_a_target_is_met_by_its_ratio_or_at_the_limit():
 def test_drawn_shapes_follow_the_seed():
     first, again, other = ([c.title for c in all_cases(Scale(False, seed))] for seed in (1, 1, 2))
     assert first == again != other
+
+
+def test_the_chosen_device_is_judged_against_the_best():
+    times = {"cl:0": 2.0, "ref:0": 3.0, "automatic": 1.0}
+    rows = [interfaces.Row("add", 4, times, chosen) for chosen in ("cl:0", "ref:0")]
+    assert [row.regret for row in rows] == [1, 1.5]
+    assert [interfaces.verdict(rows[:n]).met for n in range(3)] == [None, True, False]
+
+
+def test_publishing_replaces_only_the_results_and_shows_a_loss(tmp_path):
+    measurement = Measurement(prelu("mid", (4, 4)), {"opsx": 2, "numpy": 1}, limit=1)
+    run = machine.describe(opsx.asarray(0, device="ref").device, ["numpy"]) | {"seed": 0}
+    run |= report.as_data([measurement], [Target("2x", lambda _: True, 2, ("numpy",))])
+    models = [{"model": "net", "batch": 1, "seconds": {"ref:0": 1, "torch": 3}, "faults": {}}]
+    paths = [tmp_path / "run.json", tmp_path / "models.json"]
+    for path, data in zip(paths, [run | interfaces.as_data([]), models], strict=True):
+        path.write_text(json.dumps(data))
+    page = tmp_path / "benchmarks.md"
+    page.write_text(f"before\n{publish._START}\nstale\n{publish._END}\nafter\n")
+    publish.main(paths, tmp_path)
+    text = page.read_text("utf-8")
+    assert (text[:7], text[-6:], "stale" in text) == ("before\n", "after\n", False)
+    for row in ("2x | **missed**", "activation | 1 | 50% | 0.50x", "net | 1 | 1,000,000 | 3.00x"):
+        assert f"| {row} |" in text
+    assert "activation" in (tmp_path / "images/benchmarks.svg").read_text("utf-8")
