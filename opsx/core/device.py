@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any, Literal, TypeAlias
 
+import numpy as np
 from numpy.typing import NDArray
 
 from opsx.core.dtypes import DTYPES, FLOAT64, DType
@@ -120,6 +121,10 @@ class Device(ABC):
     @abstractmethod
     def synchronize(self) -> None:
         """Wait for the queued work."""
+
+    def clear_word(self, buffer: Buffer) -> None:
+        """Zero a buffer's first 4 bytes. Override it where `write` waits for the queue."""
+        self.write(buffer, np.zeros(4, np.uint8))
 
     def time(self, work: Callable[[], Any]) -> float:
         """Return the seconds from an idle device until it has finished what `work` enqueues."""

@@ -237,7 +237,11 @@ class Fuser:
             self._start_rows(group, task.output, task)
             if group.rows is not None:
                 return self._shares_rows(group, group.rows, task, paths)
-        return _can_anchor(task, groups) and getattr(rule, "fuses_store", True)
+        reshapes = all(getattr(each.rule, "flat", False) for each in group.tasks)
+        fuses = getattr(rule, "fuses_store", True) or (
+            reshapes and getattr(rule, "fuses_reshape", False)
+        )
+        return _can_anchor(task, groups) and fuses
 
     def _narrows(self, task: Task) -> bool:
         """Tell whether it requantizes a schedule's sums, which are then never stored wide."""

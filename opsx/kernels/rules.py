@@ -61,6 +61,8 @@ class Schedule(Rule):
 
     fuses_store: bool = field(default=True, kw_only=True)
     """Whether `emit` stores each result once, with `job.store`, where consumers can be fused."""
+    fuses_reshape: bool = field(default=False, kw_only=True)
+    """Whether, failing that, it finds its places by `job.destination_of`."""
     allowance: int | None = field(default=0, kw_only=True)
     """The cost of the maps that may be fused into each load. None if it loads each element once."""
     dense: Sequence[int] = field(default=(), kw_only=True)

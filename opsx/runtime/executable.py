@@ -215,7 +215,8 @@ class Executable:
         faults = []
         for slot, layout, messages in self._status:
             word = empty(layout)
-            word.write(0)
+            with word.device.lock:
+                word.device.clear_word(word.buffer)
             table[slot] = word.buffer
             faults.append(Fault(word, messages))
         return tuple(faults)

@@ -115,6 +115,10 @@ class OpenCLDevice(KernelDevice):
                 return self.staging.write(buffer, array)
             cl.enqueue_copy(self.queue, buffer, array)
 
+    def clear_word(self, buffer: Buffer) -> None:
+        with self._checked():
+            cl.enqueue_fill_buffer(self.queue, buffer, bytes(4), 0, 4)
+
     def read(self, buffer: Buffer, array: NDArray[Any]) -> None:
         with self._checked():
             if self.staging and array.size >= staging.LEAST_BYTES:

@@ -1,7 +1,7 @@
 import numpy as np
 
 from opsx.core.device import Capabilities
-from opsx.core.dtypes import FLOAT32, FLOAT64, INT32, UINT32, UINT64
+from opsx.core.dtypes import FLOAT32, INT32, UINT32, UINT64
 from opsx.core.spec import Signature
 from opsx.kernels.expr import (
     Expr,
@@ -52,14 +52,18 @@ def _unscaled(scaled: Expr) -> Expr:
 
 
 @lowering(ordering._scan)
-def scan(signature: Signature, _: Capabilities) -> Scan:
+def scan(signature: Signature, capabilities: Capabilities) -> Scan:
     attributes, dtype = signature.attributes, computed_as(signature.inputs[0].dtype)
     walk = attributes["axis"], attributes["exclusive"], attributes["reverse"]
     if attributes["combine"] == "add":
         return Scan(*walk, 0, dtype, Expr.__add__)
-    if dtype == FLOAT32:
+    # On a CPU one product at a time is quicker than vectors of scaled ones.
+    length = signature.inputs[0].shape[attributes["axis"]]
+    if dtype == FLOAT32 and (
+        capabilities.lockstep > 1 or length > capabilities.max_loop_iterations // 16
+    ):
         return Scan(*walk, _ONE, UINT64, _scaled_product, _scaled, _unscaled)
-    return Scan(*walk, 1, dtype, Expr.__mul__, in_order=dtype == FLOAT64)
+    return Scan(*walk, 1, dtype, Expr.__mul__, in_order=dtype.kind == "f")
 
 
 def _rising_key(x: Expr) -> Expr:

@@ -3,7 +3,18 @@
 import math
 
 from opsx.core.dtypes import FLOAT32, INT32, UINT32
-from opsx.kernels.expr import Expr, constant, isnan, multiply_add, multiply_high, select, strict
+from opsx.kernels.control import Variable, branch
+from opsx.kernels.expr import (
+    Expr,
+    any_lane,
+    constant,
+    isnan,
+    multiply_add,
+    multiply_high,
+    select,
+    strict,
+)
+from opsx.kernels.ir import current
 from opsx.kernels.math.division import divide
 from opsx.kernels.math.exponential import sqrt
 from opsx.kernels.math.floats import (
@@ -26,6 +37,12 @@ _ATAN = (
 _TWO_OVER_PI = 0, 0xA2F9836E, 0x4E441529, 0xFC2757D1, 0xF534DDC0, 0xDB629599, 0x3C439041, 0xFE5163AB
 """Its binary digits, 32 at a time; the point follows the first word."""
 
+_HALF_PI = 1.5707963705062866, -4.371138828673793e-08, -1.7151245100058819e-15
+"""Three float32 numbers whose sum it is."""
+_LARGEST_NEAR = 2.0**13
+_ROUNDER = 1.5 * 2**23
+"""Adding it leaves a number's nearest integer in the last bits."""
+
 
 def _digits_from(start: Expr) -> list[Expr]:
     """Return three words of 2/pi, from bit `start` of the table on, which is below 160."""
@@ -38,7 +55,24 @@ def _digits_from(start: Expr) -> list[Expr]:
 
 
 def _reduce(x: Expr) -> tuple[Expr, Expr]:
-    """Return `abs(x)` as a number of quarter turns and an angle of at most pi/4.
+    """Return `abs(x)` as a number of quarter turns and an angle of at most about pi/4."""
+    if not {"fma", "exact_division"} <= current().capabilities.features:
+        return _reduce_any(x)
+    # Where arithmetic is as IEEE says, Cody and Waite's three steps serve all but large angles.
+    shifted = multiply_add(abs(x), 2 / math.pi, _ROUNDER)
+    near = abs(x)
+    for part in _HALF_PI:
+        near = multiply_add(shifted - _ROUNDER, -part, near)
+    quarters, angle = Variable(shifted.bitcast(UINT32)), Variable(near, name="angle")
+    large = abs(x) > _LARGEST_NEAR
+    with branch(any_lane(large)):
+        for variable, far in zip((quarters, angle), _reduce_any(x), strict=True):
+            variable.value = select(large, far, variable.value)
+    return quarters.value, angle.value
+
+
+def _reduce_any(x: Expr) -> tuple[Expr, Expr]:
+    """Reduce an angle of any size.
 
     This is Payne and Hanek's reduction. It is in integers, so no compiler can reorder it, and it
     keeps 62 bits of the fraction, of which at most 30 cancel for any float32.

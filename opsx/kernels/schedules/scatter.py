@@ -42,4 +42,4 @@ def copy_first_input(job: Job) -> None:
     """Fill the destination with input 0, unless it is there already."""
     base = job.inputs[0]
     if job.target.overwrites.get(job.root) is not base.value:
-        sweep(job, base.shape, job.layouts.stored(job.root), lambda at: job.store(at, base[at]))
+        sweep(job, base.shape, job.layouts.stored(job.output), lambda at: job.store(at, base[at]))

@@ -25,6 +25,7 @@ class Updates(Schedule):
     grouped: bool
     """Whether the updates of each row are neighbours, so that a thread can own them."""
     fuses_store: bool = field(default=False, kw_only=True)
+    fuses_reshape: bool = field(default=True, kw_only=True)
     allowance: int | None = field(default=None, kw_only=True)
 
     def emit(self, job: Job) -> None:
@@ -58,7 +59,7 @@ class Updates(Schedule):
                 column = (start + vector) * lanes + lane(lanes)
                 row = Index.of(rows.broadcast((matrix, at, column)), height)
                 with below(column, width) if lanes > 1 else nullcontext():
-                    place = job.address(job.root, (matrix, row, column))
+                    place = job.destination_of((matrix, row, column))
                     value = updates[matrix, at, column]
                     if self.combine:
                         value = self.combine(job.destination[place], value)
@@ -77,7 +78,7 @@ class Updates(Schedule):
                 return rows.broadcast((matrix, at + ahead, column))
 
             own, step = row(0), -1 if self.combine else 1
-            place = job.address(job.root, (matrix, Index.of(own, height), column))
+            place = job.destination_of((matrix, Index.of(own, height), column))
             beside = (turn + step).within(length)
             with branch(~beside | (row(select(beside, step, 0)) != own)), below(column, width):
                 if self.combine is None:
