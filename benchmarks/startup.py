@@ -30,8 +30,11 @@ def main(
             cold, warm = (_in_new_process(folder, device, path, inputs) for _ in range(2))
             line = f"{name}: cold {cold['seconds']:.2f} s, warm {warm['seconds']:.2f} s"
             if tinygrad:
-                theirs = _in_new_process(folder, "tinygrad", path, inputs)["seconds"]
-                line += f"; tinygrad cold {theirs:.2f} s ({theirs / cold['seconds']:.1f}x)"
+                try:
+                    theirs = _in_new_process(folder, "tinygrad", path, inputs)["seconds"]
+                    line += f"; tinygrad cold {theirs:.2f} s ({theirs / cold['seconds']:.1f}x)"
+                except subprocess.CalledProcessError:
+                    line += "; tinygrad cannot run it"
         if "resized" in warm:
             line += f"; a new size {warm['resized'] * 1e3:.0f} ms"
         print(f"{line}; memory {warm['peak'] / 2**20:.1f} MiB, {warm['excess']:.2f}x", flush=True)

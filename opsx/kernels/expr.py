@@ -119,6 +119,12 @@ class Expr:
 
 def constant(number: Any, dtype: DType) -> Expr:
     """Return a literal. Integers wrap to fit."""
+    if type(number) is int:  # Indices need the same few, thousands of times.
+        return current().intern((number, dtype), lambda: _literal(number, dtype))
+    return _literal(number, dtype)
+
+
+def _literal(number: Any, dtype: DType) -> Expr:
     dtype = computed_as(dtype)
     if is_paired(dtype):
         return Expr(dtype, *(constant(int(number) >> at, UINT32).parts[0] for at in (0, 32)))

@@ -54,6 +54,8 @@ class Blueprint:
         live = _live(placement.placed, placement.outputs)
         readers = {x: placed.device for placed in reversed(placement.placed) for x in placed.inputs}
         self.inputs = [(x, self._rest(x, readers.get(x, home))) for x in inputs]
+        self.fills_outputs = overwrites is None
+        """Whether nothing of the outputs' old contents survives a run."""
         self._options = options
         self._fixed: dict[Value, Value] = {}
         for narrowing in itertools.count():

@@ -14,7 +14,7 @@ from opsx.runtime.memory import Bin
 from opsx.runtime.numbers import Formula, Numbers, packer
 from opsx.runtime.profiling import PROFILE
 from opsx.runtime.report import timed
-from opsx.runtime.scratch import share_buffers
+from opsx.runtime.scratch import Shared, share_buffers
 from opsx.runtime.steps import Action, CopyStep, KernelStep, Place
 from opsx.runtime.tensor import Layout, Tensor, empty, upload
 
@@ -102,12 +102,24 @@ class Executable:
                     nbytes, first, _ = on_device.get(place) or (self.layout(place).nbytes, at, at)
                     on_device[place] = nbytes, first, at
         scratch = []
-        for on_device in needs.values():
-            for place, shared in share_buffers(on_device).items():
+        for device, on_device in needs.items():
+            for place, shared in share_buffers(on_device, self._idle_outputs(device)).items():
                 if shared not in self._slots:
                     scratch.append((self._add(shared), self.layout(place).bin))
                 self._slots[place] = self._slots[shared]
         return scratch
+
+    def _idle_outputs(self, device: Device) -> list[Shared]:
+        """Offer each output's buffer as scratch memory until it is first written."""
+        steps, offered = self.blueprint.steps, []
+        first = {place: at for at, step in reversed([*enumerate(steps)]) for place in step.writes}
+        for place in self.blueprint.outputs if self.blueprint.fills_outputs else ():
+            if place[1] is device and place in first:
+                # Less a vector, since the caller's `out=` may end where the output does.
+                nbytes = self.layout(place).nbytes - 256
+                offered.append(Shared(nbytes, [(first[place], len(steps))]))
+                self._slots[offered[-1]] = self._slots[place]
+        return offered
 
     def ready(self) -> list[Action]:
         """Compile and bind whatever is not yet."""

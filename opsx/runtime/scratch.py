@@ -2,7 +2,7 @@
 
 import bisect
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -15,8 +15,10 @@ class Shared:
     lifetimes: list[tuple[int, int]] = field(default_factory=list)
 
 
-def share_buffers(needs: Mapping[K, tuple[int, int, int]]) -> dict[K, Shared]:
-    """Give each `(nbytes, first step, last step)` a buffer.
+def share_buffers(
+    needs: Mapping[K, tuple[int, int, int]], existing: Sequence[Shared] = ()
+) -> dict[K, Shared]:
+    """Give each `(nbytes, first step, last step)` a buffer, which may be an `existing` one.
 
     Largest first, each takes the smallest buffer that is free throughout its life, so no buffer
     ever has to grow.
@@ -24,7 +26,7 @@ def share_buffers(needs: Mapping[K, tuple[int, int, int]]) -> dict[K, Shared]:
     buffers: list[Shared] = []
     chosen = {}
     for key, (nbytes, first, last) in sorted(needs.items(), key=lambda need: -need[1][0]):
-        for buffer in reversed(buffers):
+        for buffer in (*(b for b in existing if b.nbytes >= nbytes), *reversed(buffers)):
             at = bisect.bisect(buffer.lifetimes, (last, math.inf))
             if at == 0 or buffer.lifetimes[at - 1][1] < first:
                 break
