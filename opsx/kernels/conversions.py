@@ -45,11 +45,8 @@ def _wrap(x: Expr, dtype: DType) -> Expr:
     held, wanted = register(x.dtype), register(dtype)
     parts = x.parts
     if held != wanted:
-        parts = (
-            current().pure(
-                "bitcast" if held.itemsize == wanted.itemsize else "cast", wanted, *parts
-            ),
-        )
+        op = "bitcast" if held.itemsize == wanted.itemsize else "cast"
+        parts = (current().pure(op, wanted, *parts),)
     return Expr(dtype, *parts) if np.can_cast(x.dtype, dtype) else wrapped(Expr(dtype, *parts))
 
 

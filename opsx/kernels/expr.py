@@ -11,6 +11,7 @@ from opsx.core.sizes import Size
 from opsx.kernels.ir import Instruction, current
 
 _COMPARISONS = ("less", "less_equal", "equal", "not_equal")
+_NARROWEST_REGISTERS = {"b": BOOL, "i": INT32, "u": UINT32, "f": FLOAT32}
 _OVERFLOWING = ("add", "subtract", "multiply", "shift_left")
 _RIGHT_IDENTITY = {"add": 0, "subtract": 0, "multiply": 1, "shift_left": 0, "shift_right": 0}
 
@@ -22,11 +23,7 @@ def computed_as(dtype: DType) -> DType:
 
 def register(dtype: DType) -> DType:
     """Return the type of register that holds `dtype`."""
-    return (
-        dtype
-        if dtype.itemsize >= 4
-        else {"b": BOOL, "i": INT32, "u": UINT32}.get(dtype.kind, FLOAT32)
-    )
+    return dtype if dtype.itemsize >= 4 else _NARROWEST_REGISTERS[dtype.kind]
 
 
 def is_paired(dtype: DType) -> bool:

@@ -19,6 +19,7 @@ from opsx.kernels.rules import Map, Schedule
 from opsx.kernels.schedules.fold import Fold, rows_fit_one_kernel
 
 MAX_TASKS = 64
+_MOST_FOLDS = 3
 _SPARE_BUFFERS = 4
 _REPEATED_ALLOWANCE = 8
 """The cost that is worth repeating for each use of a broadcast element, to save a kernel."""
@@ -122,17 +123,23 @@ class Group:
 
 def _same_shape(a: Value, b: Value) -> bool:
     """Compare shapes that are known to broadcast, without a decision on a size that varies."""
-    ones = [[not varies(n) and n == 1 for n in value.shape] for value in (a, b)]
     rank = max(a.ndim, b.ndim)
-    return [True] * (rank - a.ndim) + ones[0] == [True] * (rank - b.ndim) + ones[
-        1
-    ] or a.size == b.size
+
+    def ones(value: Value) -> list[bool]:
+        return [True] * (rank - value.ndim) + [not varies(n) and n == 1 for n in value.shape]
+
+    return ones(a) == ones(b) or a.size == b.size
+
+
+def _keeps_places(rule: Map, source: Value, result: Value) -> bool:
+    """Tell whether each element of a map's result reads the same row-major place of `source`."""
+    return rule.flat or (rule.pointwise and _same_shape(source, result))
 
 
 def _extend(path: Path, task: Task, at: int) -> Path:
     rule = task.rule
     if isinstance(rule, Map):
-        if rule.flat or (rule.pointwise and _same_shape(task.inputs[at], task.output)):
+        if _keeps_places(rule, task.inputs[at], task.output):
             return path
         if rule.axes is not None and path.via is None:
             return Path((*path.transposes, task))
@@ -168,14 +175,13 @@ class Fuser:
                 self._dense.update(task.inputs[at] for at in rule.dense)
                 self._scheduled.add(output)
             elif isinstance(rule, Map):
-                moves = rule.flat or rule.pointwise or rule.axes is not None
-                if rule.rereads or (moves and not self._scheduled.isdisjoint(task.inputs)):
+                after_schedule = not self._scheduled.isdisjoint(task.inputs)
+                if rule.rereads or (rule.follows_inputs and after_schedule):
                     self._scheduled.add(output)
                 if all(x.on_host or x in self._sourceless for x in task.inputs):
                     self._sourceless.add(output)
                 for value in task.inputs:
-                    follows = rule.flat or (rule.pointwise and _same_shape(value, output))
-                    if follows and value in self._fold_behind:
+                    if _keeps_places(rule, value, output) and value in self._fold_behind:
                         self._fold_behind[output] = self._fold_behind[value]
 
     def groups(self, outputs: Collection[Value]) -> list[Group]:
@@ -198,7 +204,7 @@ class Fuser:
             if (
                 task.output in outputs
                 or task.output in self.layouts.row_major
-                or not (self._can_join(task, homes))
+                or not self._can_join(task, homes)
             ):
                 homes = [Group(task)]
                 groups += homes
@@ -263,7 +269,7 @@ class Fuser:
     def _shares_rows(self, group: Group, rows: Rows, fold: Task, paths: set[Path]) -> bool:
         assert isinstance(fold.rule, Fold)
         return (
-            len(group.folds) < 3
+            len(group.folds) < _MOST_FOLDS
             and fold.rule.axes == rows.axes
             and fold.inputs[0].shape == rows.shape
             and all(group.is_per_row(path, rows) for path in paths)

@@ -310,7 +310,7 @@ def _recombined(terms: dict[Term, int], offset: int) -> Index:
 def _exact(op: str, left: Expr, right: Any) -> Expr:
     """Add or multiply with the promise of no overflow, which lets compilers fold offsets."""
     right = as_expr(right)
-    if right.literal == (op == "multiply"):
+    if right.literal == (1 if op == "multiply" else 0):
         return left
     return Expr(INT32, current().pure(f"index_{op}", INT32, *left.parts, *right.parts))
 

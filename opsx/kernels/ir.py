@@ -99,7 +99,7 @@ class Builder:
 
     def pure(self, op: str, type: DType, *args: Instruction, detail: Any = None) -> Instruction:
         """Return the result of an operation that depends on its arguments alone."""
-        if op == "bitcast" == args[0].op and args[0].args[0].type == type:
+        if op == "bitcast" and args[0].op == "bitcast" and args[0].args[0].type == type:
             return args[0].args[0]
         lanes = max(arg.lanes for arg in args)
         assert all(arg.lanes in (1, lanes) for arg in args), "the operands' lanes differ"

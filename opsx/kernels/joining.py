@@ -31,11 +31,13 @@ def join_in_place(
             if rule.fuses_store:
                 ends_kernel.add(task.output)
         elif isinstance(rule, Map):
-            follows = rule.pointwise or rule.flat or rule.axes is not None
             if (
                 rule.is_heavy
                 or (rule.cost and uses[task.output] > 1)
-                or (follows and any(x in ends_kernel and x.size == task.output.size for x in parts))
+                or (
+                    rule.follows_inputs
+                    and any(x in ends_kernel and x.size == task.output.size for x in parts)
+                )
             ):
                 ends_kernel.add(task.output)
         remaining.append(task)

@@ -78,10 +78,9 @@ class Layouts:
         if not sources:
             return tuple(range(output.ndim))
         _, best = max(sources, key=lambda s: (len(s[0]), not is_row_major(s[0], s[1].shape)))
-        spans = len(long_axes(self.stored(best), best.shape)) == len(
-            long_axes(self.stored(best), output.shape)
-        )
-        return self.stored(best) if spans or not rule.pointwise else tuple(range(output.ndim))
+        order = self.stored(best)
+        spans = len(long_axes(order, best.shape)) == len(long_axes(order, output.shape))
+        return order if spans or not rule.pointwise else tuple(range(output.ndim))
 
 
 def _reshaped(order: Order, old: Shape, new: Shape) -> Order:

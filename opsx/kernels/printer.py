@@ -2,7 +2,7 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -108,11 +108,10 @@ class _Printer:
         }
         for each in block:
             if each.type is None or each.op == "loop":
-                getattr(self, "_" + ("write" if each.op in _WRITES else each.op))(each)
+                _STATEMENTS[each.op](self, each)
             elif self.uses[each]:
-                self.texts[each] = self._value(
-                    each, self.uses[each] == 1 and each not in used_inside
-                )
+                inline = self.uses[each] == 1 and each not in used_inside
+                self.texts[each] = self._value(each, inline)
 
     def _nested(self, block: list[Instruction]) -> None:
         self.depth += 1
@@ -146,9 +145,8 @@ class _Printer:
         if value.lanes == user.lanes:
             return self._text(value)
         width, (text,) = self._width(user), self._text(value)
-        return [self.dialect.vector(value.type, width, [text]) if width > 1 else text] * (
-            user.lanes // width
-        )
+        piece = self.dialect.vector(value.type, width, [text]) if width > 1 else text
+        return [piece] * (user.lanes // width)
 
     def _lane(self, value: Instruction, lane: int) -> str:
         width = self._width(value)
@@ -156,11 +154,8 @@ class _Printer:
         return self.dialect.component(text, value.type, lane % width) if width > 1 else text
 
     def _name(self, value: Instruction, text: str, lanes: int | None = None) -> str:
-        name, changes = (
-            self._fresh("v" if value.op == "load" else value.name),
-            value.op == "variable",
-        )
-        lanes = lanes or self._width(value)
+        name = self._fresh("v" if value.op == "load" else value.name)
+        lanes, changes = lanes or self._width(value), value.op == "variable"
         self._line(self.dialect.declare(value.type, lanes, name, _bare(text), changes=changes))
         return name
 
@@ -253,7 +248,8 @@ class _Printer:
     def _branch(self, statement: Instruction) -> None:
         (condition,) = statement.args
         if condition.op == "constant":
-            for block in statement.blocks[not condition.detail :][:1]:
+            taken = statement.blocks[:1] if condition.detail else statement.blocks[1:2]
+            for block in taken:
                 self._block(block)
             return
         self._line(f"if ({_bare(self._text(condition)[0])}) {{")
@@ -268,6 +264,16 @@ class _Printer:
 
     def _barrier(self, statement: Instruction) -> None:
         self._line(self.dialect.buffer_barrier if statement.detail else self.dialect.barrier)
+
+
+_STATEMENTS: dict[str, Callable[[_Printer, Instruction], None]] = {
+    **dict.fromkeys(_WRITES, _Printer._write),
+    "assign": _Printer._assign,
+    "loop": _Printer._loop,
+    "branch": _Printer._branch,
+    "break": _Printer._break,
+    "barrier": _Printer._barrier,
+}
 
 
 def _steps_with_loop(index: Instruction) -> bool:

@@ -54,6 +54,11 @@ class Map(Rule):
     def is_heavy(self) -> bool:
         return self.cost >= HEAVY and not self.pointwise
 
+    @property
+    def follows_inputs(self) -> bool:
+        """Whether it is elementwise, a reshape or a transpose, and so can run at a store."""
+        return self.pointwise or self.flat or self.axes is not None
+
 
 @dataclass(frozen=True)
 class Schedule(Rule):

@@ -17,7 +17,7 @@ def reshape(x: Array, shape: int | Sequence[int]) -> Array:
     sizes = as_ints(shape, "a size", least=-1)
     given = math.prod(size for size in sizes if size != -1)
     unknown = sum(size == -1 for size in sizes)
-    if unknown > 1 or (given == 0 or x.size % given != 0 if unknown else given != x.size):
+    if unknown > 1 or ((given == 0 or x.size % given != 0) if unknown else given != x.size):
         raise ArgumentError(f"cannot arrange the {x.size} elements of {x.shape} as {sizes}.")
     sizes = tuple(x.size // given if size == -1 else size for size in sizes)
     return primitive([x], sizes, x.dtype, shape=sizes)

@@ -58,7 +58,7 @@ def _stays_in_one_part(index: Index, size: int) -> bool:
     return (
         index.is_run()
         and (index[0] + size).is_multiple_of(index.lanes)
-        and (index[0].is_multiple_of(index.lanes))
+        and index[0].is_multiple_of(index.lanes)
     )
 
 

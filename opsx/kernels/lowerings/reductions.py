@@ -104,9 +104,8 @@ def mean(signature: Signature, _: Capabilities) -> Fold:
     count = derive(max, _count(signature), 1)
 
     def truncated(total: Expr) -> Expr:
-        quotient = (abs(total).astype(np.dtype(f"u{total.dtype.itemsize}")) // count).astype(
-            total.dtype
-        )
+        magnitude = abs(total).astype(np.dtype(f"u{total.dtype.itemsize}"))
+        quotient = (magnitude // count).astype(total.dtype)
         return select(total < 0, -quotient, quotient) if total.dtype.kind == "i" else quotient
 
     def long_division(high: Expr, low: Expr) -> Expr:

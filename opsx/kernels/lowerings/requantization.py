@@ -27,10 +27,8 @@ def round_product(x: Expr, scale_bits: Expr) -> Expr:
 
     # float64 rounds a product up to the tie `whole + 0.5` from half of its last digit below.
     length = ((2 * whole + 1).astype(FLOAT32).bitcast(INT32) >> 23) - 127
-    one, reach = (
-        constant(1, INT64),
-        point + (length - 28 - (whole == 0).astype(INT32)).astype(INT64),
-    )
+    one = constant(1, INT64)
+    reach = point + (length - 28 - (whole == 0).astype(INT32)).astype(INT64)
     slack = select(reach < 0, 0, one << maximum(reach, 0))
     upper += (lower + slack >> 26) + (one << point - 1)
     magnitude = minimum(upper >> point, 2**20).astype(INT32)

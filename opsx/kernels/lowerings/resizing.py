@@ -87,7 +87,12 @@ def _stretched(
     """Pick each lane's two neighbours out of one run, if the axis grows by a whole factor."""
     slope, offset, divisor = line
     times = hint(divisor) // max(hint(slope), 1)
-    if not (1 < times <= index.lanes >= 4 and index.lanes % times == 0 and index.is_run()):
+    if not (
+        index.lanes >= 4
+        and 1 < times <= index.lanes
+        and index.lanes % times == 0
+        and index.is_run()
+    ):
         return None
     if not (holds(operator.eq, divisor, times * slope) and index[0].is_multiple_of(times)):
         return None

@@ -44,12 +44,8 @@ def each_item(job: Job, name: str, count: int, cost: int = 1) -> Iterator[Index]
             with branch(item < count if varies(count) else item.within(count)):
                 yield Index.of(item.expr, count)
         return
-    turns = derive(
-        max,
-        job.choose("work per thread", _WORK_PER_CPU_THREAD, (32, 128, 4096))
-        // derive(max, cost, 1),
-        1,
-    )
+    work = job.choose("work per thread", _WORK_PER_CPU_THREAD, (32, 128, 4096))
+    turns = derive(max, work // derive(max, cost, 1), 1)
     with job.kernel(name, ceil_div(count, turns), 1) as group:
         first = group * turns
         with loop(minimum(count - first, turns), "turn") as turn:

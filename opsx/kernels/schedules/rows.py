@@ -70,9 +70,8 @@ class Walk:
 
     @property
     def count(self) -> int:
-        return math.prod(self.sizes[: len(self.sizes) - self.inner]) * ceil_div(
-            self.length, self.lanes
-        )
+        runs = math.prod(self.sizes[: len(self.sizes) - self.inner])
+        return runs * ceil_div(self.length, self.lanes)
 
     @contextmanager
     def at(self, step: Index) -> Iterator[tuple[Coordinates, Expr]]:
@@ -273,9 +272,8 @@ class RowKernel:
         shape, count = self.shape, self.shape.along.count
         even = holds(operator.eq, shape.parts * shape.turns * shape.unroll * shape.team, count)
         for extra in range(shape.unroll):
-            step = (
-                (self.part * shape.turns + turn) * shape.unroll + extra
-            ) * shape.team + self._member
+            team_step = (self.part * shape.turns + turn) * shape.unroll + extra
+            step = team_step * shape.team + self._member
             inside = constant(True, BOOL) if even else step.within(count)
             with masked(inside), shape.along.at(step) as (along, exists):
                 visit(self._coordinates(along), inside & exists)

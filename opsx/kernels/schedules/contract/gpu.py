@@ -136,10 +136,8 @@ def _stores_along_rows(product: Product) -> bool:
     def is_run(row_lanes: int, column_lanes: int) -> bool:
         with product.job.draft():
             batch = unravel(Index.of(group_number(), product.batches), product.batch_shape)
-            row, column = (
-                any_vector(product.rows, row_lanes),
-                any_vector(product.columns, column_lanes),
-            )
+            row = any_vector(product.rows, row_lanes)
+            column = any_vector(product.columns, column_lanes)
             return product.job.destination_of(product.place(batch, row, column)).is_run()
 
     return product.rows != 1 and (product.columns == 1 or not is_run(1, 4))
@@ -162,9 +160,9 @@ def _thread_place(tile: Tile) -> Coordinates:
 
 def emit(product: Product) -> None:
     job, swapped = product.job, _stores_along_rows(product)
-    sides = [(product.left, product.rows), (product.right, product.columns)][
-        :: -1 if swapped else 1
-    ]
+    sides = [(product.left, product.rows), (product.right, product.columns)]
+    if swapped:
+        sides.reverse()
     depth = product.form.chunk or product.depth
     height, width = (size for _, size in sides)
     by_warps = bool(product.form.packed) and dots.has_warp_product(job.capabilities)
