@@ -1,3 +1,5 @@
+"""References for activation functions."""
+
 import numpy as np
 
 from opsx.backends.ref.numerics import Data

@@ -1,3 +1,5 @@
+"""References for elementwise arithmetic."""
+
 from typing import Any
 
 import numpy as np

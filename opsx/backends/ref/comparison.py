@@ -1,3 +1,5 @@
+"""References for comparisons and tests."""
+
 import numpy as np
 
 from opsx.ops import comparison

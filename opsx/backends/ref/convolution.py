@@ -1,3 +1,5 @@
+"""References for convolutions."""
+
 import math
 from collections.abc import Sequence
 from typing import Any

@@ -1,3 +1,5 @@
+"""References for tensors that are made from numbers alone."""
+
 import numpy as np
 
 from opsx.ops import creation

@@ -1,3 +1,5 @@
+"""References for non-maximum suppression."""
+
 import numpy as np
 
 from opsx.backends.ref.numerics import Data

@@ -1,3 +1,5 @@
+"""References for one-hot encoding."""
+
 import numpy as np
 
 from opsx.backends.ref.numerics import Data

@@ -1,3 +1,5 @@
+"""References for gathers and scatters."""
+
 from typing import Any
 
 import numpy as np

@@ -1,3 +1,5 @@
+"""References for joining and padding."""
+
 from typing import Any
 
 import numpy as np

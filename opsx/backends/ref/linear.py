@@ -1,3 +1,5 @@
+"""References for matrix products."""
+
 import numpy as np
 
 from opsx.backends.ref.numerics import Data

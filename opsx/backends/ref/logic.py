@@ -1,3 +1,5 @@
+"""References for bitwise operations."""
+
 import numpy as np
 
 from opsx.ops import logic

@@ -1,3 +1,5 @@
+"""References for running totals and sorting."""
+
 import numpy as np
 
 from opsx.backends.ref.numerics import Data, wide

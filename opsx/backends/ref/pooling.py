@@ -1,3 +1,5 @@
+"""References for pooling."""
+
 import functools
 from typing import Any
 

@@ -1,3 +1,5 @@
+"""References for affine quantization."""
+
 import numpy as np
 
 from opsx.backends.ref.numerics import Data, saturate, wide

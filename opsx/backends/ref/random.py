@@ -1,3 +1,5 @@
+"""References for dropout and its random stream."""
+
 import math
 
 import numpy as np

@@ -1,3 +1,5 @@
+"""References for reductions."""
+
 import math
 from collections.abc import Callable
 from typing import Any

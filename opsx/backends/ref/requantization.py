@@ -1,3 +1,5 @@
+"""References for the rescaling of integers."""
+
 from typing import Any
 
 import numpy as np

@@ -1,3 +1,5 @@
+"""References for resampling on a regular grid."""
+
 import numpy as np
 
 from opsx.backends.ref.numerics import Data, wide

@@ -1,3 +1,5 @@
+"""References for rounding to whole numbers."""
+
 from collections.abc import Callable
 
 import numpy as np

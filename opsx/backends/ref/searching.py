@@ -1,3 +1,5 @@
+"""References for the search for elements that are not zero."""
+
 import numpy as np
 
 from opsx.ops import searching

@@ -1,3 +1,5 @@
+"""References for choosing and converting elements."""
+
 import numpy as np
 
 from opsx.backends.ref.numerics import Data, saturate

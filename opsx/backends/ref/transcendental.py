@@ -1,3 +1,5 @@
+"""References for the transcendental functions."""
+
 import math
 from collections.abc import Callable
 from typing import Any

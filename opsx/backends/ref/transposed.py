@@ -1,3 +1,5 @@
+"""References for the overlapping patches of a transposed convolution."""
+
 import math
 
 import numpy as np

@@ -1,3 +1,5 @@
+"""References for views, copies and windows."""
+
 import numpy as np
 
 from opsx.backends.ref.numerics import Data

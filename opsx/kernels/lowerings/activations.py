@@ -1,3 +1,5 @@
+"""Lowerings of activation functions."""
+
 from opsx.kernels.expr import Expr, select
 from opsx.kernels.rules import elementwise
 from opsx.ops import activations

@@ -1,3 +1,5 @@
+"""Lowerings of elementwise arithmetic."""
+
 import operator
 
 from opsx.core.dtypes import FLOAT32, INT32

@@ -1,3 +1,5 @@
+"""Lowerings of attention."""
+
 from opsx.core.device import Capabilities
 from opsx.core.dtypes import FLOAT32
 from opsx.core.spec import Signature

@@ -1,3 +1,5 @@
+"""Lowerings of comparisons and tests."""
+
 import operator
 
 from opsx.core.dtypes import BOOL

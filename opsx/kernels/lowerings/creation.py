@@ -1,3 +1,5 @@
+"""Lowerings of tensors that are made from numbers alone."""
+
 from opsx.core.device import Capabilities
 from opsx.core.spec import Signature
 from opsx.kernels.expr import as_expr

@@ -1,3 +1,5 @@
+"""Lowerings of non-maximum suppression."""
+
 import math
 from dataclasses import dataclass, field
 

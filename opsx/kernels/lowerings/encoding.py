@@ -1,3 +1,5 @@
+"""Lowerings of one-hot encoding."""
+
 from typing import Any
 
 from opsx.core.device import Capabilities

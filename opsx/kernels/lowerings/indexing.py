@@ -1,3 +1,5 @@
+"""Lowerings of gathers and scatters."""
+
 from collections.abc import Callable
 from typing import Any
 

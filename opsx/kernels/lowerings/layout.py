@@ -1,3 +1,5 @@
+"""Lowerings of joining and padding."""
+
 import functools
 import itertools
 import operator

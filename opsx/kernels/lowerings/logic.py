@@ -1,3 +1,5 @@
+"""Lowerings of bitwise operations."""
+
 import operator
 
 from opsx.kernels.expr import Expr, select, strict

@@ -1,3 +1,5 @@
+"""Lowerings of running totals and sorting."""
+
 import numpy as np
 
 from opsx.core.device import Capabilities

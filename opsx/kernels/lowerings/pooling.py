@@ -1,3 +1,5 @@
+"""Lowerings of pooling."""
+
 import functools
 import itertools
 from collections.abc import Callable, Sequence

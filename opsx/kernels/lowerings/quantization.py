@@ -1,3 +1,5 @@
+"""Lowerings of affine quantization."""
+
 from opsx.core.dtypes import INT32, INT64, LIMITS, DType, working_float
 from opsx.kernels.conversions import truncate
 from opsx.kernels.expr import Expr, isnan, maximum, minimum, select, strict

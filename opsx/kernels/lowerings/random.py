@@ -1,3 +1,5 @@
+"""Lowerings of dropout and its random stream."""
+
 from opsx.core.device import Capabilities
 from opsx.core.dtypes import UINT32
 from opsx.core.spec import Signature

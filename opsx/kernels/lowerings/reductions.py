@@ -1,3 +1,5 @@
+"""Lowerings of reductions."""
+
 import math
 from collections.abc import Callable
 from typing import Any

@@ -1,3 +1,5 @@
+"""Lowerings of the rescaling of integers."""
+
 from opsx.core.dtypes import FLOAT32, INT32, INT64, UINT32
 from opsx.kernels.expr import Expr, constant, maximum, minimum, multiply_high, select
 from opsx.kernels.rules import elementwise

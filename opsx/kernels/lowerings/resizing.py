@@ -1,3 +1,5 @@
+"""Lowerings of resampling on a regular grid."""
+
 import operator
 from collections.abc import Callable, Sequence
 

@@ -1,3 +1,5 @@
+"""Lowerings of rounding to whole numbers."""
+
 from collections.abc import Callable
 
 from opsx.kernels.expr import Expr, builtin

@@ -1,3 +1,5 @@
+"""Lowerings of the search for elements that are not zero."""
+
 from dataclasses import dataclass, field
 
 from opsx.kernels.control import guarded, masked

@@ -1,3 +1,5 @@
+"""Lowerings of choosing and converting elements."""
+
 from opsx.core.dtypes import BOOL, FLOAT16, UINT16, UINT32, DType
 from opsx.kernels.conversions import from_half, to_halves
 from opsx.kernels.expr import Expr, isnan, select, strict

@@ -1,3 +1,5 @@
+"""Lowerings of the transcendental functions."""
+
 from opsx.kernels.math import exponential, hyperbolic, trigonometry
 from opsx.kernels.rules import elementwise
 from opsx.ops import transcendental

@@ -1,3 +1,5 @@
+"""Lowerings of the overlapping patches of a transposed convolution."""
+
 from opsx.core.device import Capabilities
 from opsx.core.dtypes import BOOL
 from opsx.core.sizes import ceil_div

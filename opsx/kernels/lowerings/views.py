@@ -1,3 +1,5 @@
+"""Lowerings of views, copies and windows."""
+
 from typing import Any
 
 from opsx.core.device import Capabilities
