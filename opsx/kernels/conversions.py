@@ -84,7 +84,7 @@ def from_half(bits: Expr) -> Expr:
     magnitude = bits & 0x7FFF
     normal = (magnitude << 13) + select(magnitude >= 0x7C00, constant(224 << 23, UINT32), 112 << 23)
     tiny = (magnitude.astype(INT32).astype(FLOAT32) * 2.0**-24).bitcast(UINT32)
-    return (select(magnitude < 0x400, tiny, normal) | (bits & 0x8000) << 16).bitcast(FLOAT32)
+    return (select(magnitude < 0x400, tiny, normal) | ((bits & 0x8000) << 16)).bitcast(FLOAT32)
 
 
 def to_halves(low: Expr, high: Expr | None = None) -> Expr:
@@ -92,14 +92,14 @@ def to_halves(low: Expr, high: Expr | None = None) -> Expr:
     if _converts_halves():
         return builtin("to_halves", low, 0.0 if high is None else high, dtype=UINT32)
     if high is not None:
-        return to_halves(low) | to_halves(high) << 16
+        return to_halves(low) | (to_halves(high) << 16)
     if _converts_vector(low):
         return builtin("to_half_vector", low, dtype=UINT32)
     bits = low.bitcast(UINT32)
     magnitude = bits & 0x7FFF_FFFF
-    normal = magnitude + (0xFFF - (112 << 23)) + (magnitude >> 13 & 1) >> 13
+    normal = (magnitude + (0xFFF - (112 << 23)) + ((magnitude >> 13) & 1)) >> 13
     # Adding a half leaves a float16 denormal's digits, rounded, at the end of the float32.
     tiny = (magnitude.bitcast(FLOAT32) + 0.5).bitcast(UINT32) - (126 << 23)
     special = select(magnitude > 0x7F80_0000, constant(0x7E00, UINT32), 0x7C00)
-    finite = select(magnitude < 113 << 23, tiny, normal)
-    return select(magnitude >= 143 << 23, special, finite) | bits >> 16 & 0x8000
+    finite = select(magnitude < (113 << 23), tiny, normal)
+    return select(magnitude >= (143 << 23), special, finite) | ((bits >> 16) & 0x8000)

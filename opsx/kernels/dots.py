@@ -28,12 +28,12 @@ def word_of(values: Sequence[Expr]) -> Expr:
     """Pack up to four bytes. Those that are missing are 0."""
     word = values[0].astype(UINT8).astype(UINT32)
     for at, value in enumerate(values[1:], 1):
-        word |= value.astype(UINT8).astype(UINT32) << 8 * at
+        word |= value.astype(UINT8).astype(UINT32) << (8 * at)
     return word
 
 
 def _byte(word: Expr, at: int, dtype: DType) -> Expr:
-    return word << 24 - 8 * at >> 24 if dtype == INT8 else word >> 8 * at & 255
+    return (word << (24 - 8 * at)) >> 24 if dtype == INT8 else (word >> (8 * at)) & 255
 
 
 def dot_add(a: Expr, b: Expr, total: Expr, dtypes: tuple[DType, DType]) -> Expr:

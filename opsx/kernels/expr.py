@@ -202,7 +202,7 @@ def wrapped(x: Expr) -> Expr:
     if x.dtype.itemsize >= 4 or x.dtype == BOOL:
         return x
     whole, spare = Expr(register(x.dtype), *x.parts), 32 - 8 * x.dtype.itemsize
-    result = whole << spare >> spare if x.dtype.kind == "i" else whole & (2**32 - 1 >> spare)
+    result = (whole << spare) >> spare if x.dtype.kind == "i" else whole & ((2**32 - 1) >> spare)
     return Expr(x.dtype, *result.parts)
 
 
@@ -314,7 +314,7 @@ def from_words(words: Sequence[Expr], dtype: DType) -> Expr:
         return Expr(dtype, *(word.parts[0] for word in words))
     if dtype.itemsize == 8:
         low, high = (word.astype(np.dtype("uint64")) for word in words)
-        return (low | high << 32).bitcast(dtype)
+        return (low | (high << 32)).bitcast(dtype)
     if dtype == BOOL:
         return words[0] != 0
     return Expr(dtype, *words[0].bitcast(register(dtype)).parts)

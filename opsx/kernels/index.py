@@ -320,7 +320,7 @@ def _shift_for(divisor: int, _: int) -> int:
 
 
 def _multiplier_for(divisor: int, shift: int) -> int:
-    return ceil_div(1 << 31 + shift, divisor)
+    return ceil_div(1 << (31 + shift), divisor)
 
 
 def _divide(index: Index, size: int) -> tuple[Expr, Expr]:
@@ -333,7 +333,7 @@ def _divide(index: Index, size: int) -> tuple[Expr, Expr]:
         return select(over, quotient + 1, quotient), select(over, remainder - size, remainder)
     value, shift = index.expr.bitcast(UINT32), derive(_shift_for, size)
     if _is(size, 1 << hint(shift)):
-        return (value >> shift).bitcast(INT32), (value & size - 1).bitcast(INT32)
+        return (value >> shift).bitcast(INT32), (value & (size - 1)).bitcast(INT32)
     # Division by a multiplication (Granlund and Montgomery), exact below 2**31.
     quotient = multiply_high(value << 1, derive(_multiplier_for, size, shift)) >> shift
     return quotient.bitcast(INT32), apply("subtract", value, quotient * size).bitcast(INT32)

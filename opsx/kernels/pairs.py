@@ -55,7 +55,7 @@ def _top(x: Expr) -> Expr:
 
 
 def _less(a: Expr, b: Expr) -> Expr:
-    return (_top(a) < _top(b)) | (_top(a) == _top(b)) & (to_words(a)[0] < to_words(b)[0])
+    return (_top(a) < _top(b)) | ((_top(a) == _top(b)) & (to_words(a)[0] < to_words(b)[0]))
 
 
 def _equal(a: Expr, b: Expr) -> Expr:
@@ -73,7 +73,10 @@ def _split_count(count: Expr) -> tuple[Expr | bool, Expr, Expr]:
 
 def _shift_left(a: Expr, count: Expr) -> Expr:
     (low, high), (far, near, back) = to_words(a), _split_count(count)
-    words = select(far, 0, low << near), select(far, low << near, high << near | low >> 1 >> back)
+    words = (
+        select(far, 0, low << near),
+        select(far, low << near, (high << near) | (low >> 1 >> back)),
+    )
     return from_words(words, a.dtype)
 
 
@@ -81,7 +84,7 @@ def _shift_right(a: Expr, count: Expr) -> Expr:
     (low, high), (far, near, back) = to_words(a), _split_count(count)
     moved = (_top(a) >> near.bitcast(_top(a).dtype)).bitcast(UINT32)
     fill = (_top(a) >> 31).bitcast(UINT32) if a.dtype.kind == "i" else 0
-    words = select(far, moved, low >> near | high << 1 << back), select(far, fill, moved)
+    words = select(far, moved, (low >> near) | (high << 1 << back)), select(far, fill, moved)
     return from_words(words, a.dtype)
 
 
@@ -113,8 +116,8 @@ def to_float(x: Expr) -> Expr:
     length = (high.astype(FLOAT32).bitcast(UINT32) >> 23) - 126
     count = select(high == 0, 0, minimum(length, 32))
     top = x >> count.astype(UINT64)
-    dropped = (top << count.astype(UINT64) != x).astype(UINT32)
-    return (to_words(top)[0] | dropped).astype(FLOAT32) * (count + 127 << 23).bitcast(FLOAT32)
+    dropped = ((top << count.astype(UINT64)) != x).astype(UINT32)
+    return (to_words(top)[0] | dropped).astype(FLOAT32) * ((count + 127) << 23).bitcast(FLOAT32)
 
 
 def from_float(x: Expr, dtype: DType) -> Expr:

@@ -120,7 +120,7 @@ def _covering_runs(index: Index) -> tuple[list[Index], list[tuple[int, int]]] | 
     picks = [(0, 0)] * index.lanes
     for start, offsets in pattern:
         low, high = min(offsets.values()), max(offsets.values()) + 1
-        width = min(widest, 1 << (high - low).bit_length() - 1)
+        width = min(widest, 1 << ((high - low).bit_length() - 1))
         firsts = [min(first, high - width) for first in range(low, high, width)]
         for at, offset in offsets.items():
             number = (offset - low) // width
@@ -237,9 +237,9 @@ class Memory:
         """Return the element that starts `shift` bits into a word."""
         spare = 32 - 8 * self.dtype.itemsize
         if self.dtype.kind == "i":
-            return self._decode((word << spare - shift).bitcast(INT32) >> spare)
+            return self._decode((word << (spare - shift)).bitcast(INT32) >> spare)
         return self._decode(
-            word >> shift if self.dtype == FLOAT16 else word >> shift & 2**32 - 1 >> spare
+            word >> shift if self.dtype == FLOAT16 else (word >> shift) & ((2**32 - 1) >> spare)
         )
 
     def _load_packed(self, index: Index, clamp: bool) -> Expr:
@@ -258,14 +258,14 @@ class Memory:
                 cells.load(Index.of(first) + at, clamp=clamp or at == count)
                 for at in range(count + 1)
             ]
-            words = join(around[:-1]) >> shift | join(around[1:]) << 1 << 31 - shift
+            words = (join(around[:-1]) >> shift) | (join(around[1:]) << 1 << (31 - shift))
         fields = [self._field(words, bits * at) for at in range(per_word)]
         return shuffle([(field, word) for word in range(count) for field in fields])
 
     def _locate(self, at: Expr) -> tuple[Expr, Expr]:
         """Return the word that holds an element, and the bit at which it starts."""
         size = self.dtype.itemsize
-        return at >> 3 - size, (at.bitcast(UINT32) & 4 // size - 1) * (8 * size)
+        return at >> (3 - size), (at.bitcast(UINT32) & (4 // size - 1)) * (8 * size)
 
     def _word_at(self, at: Expr, cells: Cells, clamp: bool) -> tuple[Expr, Expr]:
         word, shift = self._locate(at)
@@ -312,7 +312,7 @@ class Memory:
             else:
                 words = self._encode(value[0::per_word])
                 for at in range(1, per_word):
-                    words |= self._encode(value[at::per_word]) << bits * at
+                    words |= self._encode(value[at::per_word]) << (bits * at)
             self._cells(UINT32).store(index[0] // per_word + lane(index.lanes // per_word), words)
         elif current().dialect.addresses_bytes:
             self._cells(np.dtype(f"u{self.dtype.itemsize}")).store(index, self._encode(value))
@@ -323,7 +323,8 @@ class Memory:
                 word, shift = self._locate(index[at].expr)
                 # Clearing depends on the value, so the loads behind it cannot be moved past it,
                 # which matters where the output is also an input.
-                _store(access, word, ~(2**bits - 1 << shift) | encoded[at] << shift, "atomic_and")
+                kept = ~((2**bits - 1) << shift) | (encoded[at] << shift)
+                _store(access, word, kept, "atomic_and")
                 _store(access, word, encoded[at] << shift, "atomic_or")
 
 

@@ -117,7 +117,7 @@ class GLESDevice(KernelDevice):
 
     def _readable(self, nbytes: int) -> Buffer:
         # The least power of four that holds it, from 4 KiB, so that few buffers serve all reads.
-        size = 4096 << 2 * ((max(nbytes - 1, 4095).bit_length() - 11) // 2)
+        size = 4096 << (2 * ((max(nbytes - 1, 4095).bit_length() - 11) // 2))
         if size not in self._staging_buffers:
             made = self._call("allocating", self.gl.buffer, reserve=size, dynamic=True)
             self._staging_buffers[size] = made

@@ -25,7 +25,7 @@ def _exp(x: Any, whole_bits: int) -> Any:
     """Return `exp(x)` for `x <= 0`: a series within a quarter, and a factor for each higher bit."""
     point = 15 - whole_bits
     quarter = 2**point // 4
-    near = (x & quarter - 1) - quarter
+    near = (x & (quarter - 1)) - quarter
     t = saturated(near << whole_bits) + _fixed(1 / 8)
     square = times(t, t)
     higher = shift_rounding(times(square, square), 2) + times(square, t)
@@ -33,13 +33,13 @@ def _exp(x: Any, whole_bits: int) -> Any:
     y = saturated(_fixed(math.exp(-1 / 8)) + times(series, _fixed(math.exp(-1 / 8))))
     for power in range(-2, min(whole_bits, 5)):
         factor = _fixed(math.exp(-(2.0**power)))
-        y = np.where(near - x >> point + power & 1, times(y, factor), y)
-    return np.where(x == 0, _ONE, np.where(x < -32 << point, 0, y))
+        y = np.where(((near - x) >> (point + power)) & 1, times(y, factor), y)
+    return np.where(x == 0, _ONE, np.where(x < (-32 << point), 0, y))
 
 
 def _two_over_one_plus(x: Any) -> Any:
     """Divide by Newton's method. The result has 13 bits after the point."""
-    half = x + _ONE + 1 >> 1
+    half = (x + _ONE + 1) >> 1
     y = _fixed(48 / 17, 13) + times(half, _fixed(-32 / 17, 13))
     for _ in range(3):
         y = y + saturated(times(y, 2**13 - times(half, y)) << 2)
@@ -55,5 +55,5 @@ def sigmoid_table() -> Any:
 
 @functools.cache
 def tanh_table(whole_bits: int) -> Any:
-    y = saturated(_two_over_one_plus(_exp(-abs(_EVERY), whole_bits + 1)) - 2**13 << 2)
+    y = saturated((_two_over_one_plus(_exp(-abs(_EVERY), whole_bits + 1)) - 2**13) << 2)
     return (np.sign(_EVERY) * y).astype(INT16)

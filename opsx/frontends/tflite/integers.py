@@ -74,9 +74,9 @@ def rescaled(x: Any, scale: Any) -> Any:
     if x.dtype != INT64:
         return _rescale(x, multiplier, shift)
     # The sums of 16-bit activations take 48 bits, which leaves 16 for the multiplier.
-    short = np.asarray(np.minimum(multiplier.astype(INT64) + 2**15 >> 16, 2**15 - 1))
+    short = np.asarray(np.minimum((multiplier.astype(INT64) + 2**15) >> 16, 2**15 - 1))
     count = np.asarray(np.maximum(15 - shift.astype(INT64), 1))
-    return cast(x * short + np.asarray(1 << count - 1) >> count, INT32)
+    return cast((x * short + np.asarray(1 << (count - 1))) >> count, INT32)
 
 
 def _limits(tensor: Tensor) -> tuple[int, int]:

@@ -41,7 +41,7 @@ def _interpolated(function: Function, source: Steps, target: Steps) -> Any:
     samples[:-1] -= round_away(errors / 2)
     samples[-1] = round_away(function(np.asarray(high)).astype(FLOAT32) * inverse)
     samples = saturated(np.nan_to_num(samples)).astype(np.int32)
-    lines = samples[:-1, None] + (np.diff(samples)[:, None] * np.arange(128) + 64 >> 7)
+    lines = samples[:-1, None] + ((np.diff(samples)[:, None] * np.arange(128) + 64) >> 7)
     return lines.reshape(-1).astype(INT16)
 
 
@@ -69,15 +69,15 @@ def sigmoid_of_int16(scale: float, *, tanh: bool) -> Any:
     else:
         while multiplier <= 32767 / 2 and shift <= 30:
             multiplier, shift = multiplier * 2, shift + 1
-    x = np.arange(-32768, 32768) * int(multiplier) + (1 << shift >> 1) >> shift
+    x = (np.arange(-32768, 32768) * int(multiplier) + ((1 << shift) >> 1)) >> shift
     samples = np.minimum(np.rint(65536 * _sigmoid(np.arange(256) / 24)), 65535).astype(np.int64)
     bits = 8 if tanh else 9
-    whole, part = np.minimum(abs(x) >> bits, 254), abs(x) & 2**bits - 1
+    whole, part = np.minimum(abs(x) >> bits, 254), abs(x) & (2**bits - 1)
     line = (samples[whole] << bits) + part * (samples[whole + 1] - samples[whole])
-    line = np.where(abs(x) >> bits < 255, line, 0xFFFF << 8 if tanh else 0x7FFF << 10)
+    line = np.where((abs(x) >> bits) < 255, line, 0xFFFF << 8 if tanh else 0x7FFF << 10)
     if tanh:
-        return np.where(x < 0, 2**23 - line - 1, line - 2**23) + 2**7 >> 8
-    return np.where(x < 0, 2**25 - line - 1, line) + 2**9 >> 10
+        return (np.where(x < 0, 2**23 - line - 1, line - 2**23) + 2**7) >> 8
+    return (np.where(x < 0, 2**25 - line - 1, line) + 2**9) >> 10
 
 
 def _squash(source: Tensor, target: Tensor, *, tanh: bool) -> Any:
@@ -92,7 +92,7 @@ def shift_rounding(x: Any, count: int) -> Any:
 
 def times(x: Any, y: Any) -> Any:
     """Multiply numbers that have 15 bits after the point."""
-    return x * y + 2**14 >> 15
+    return (x * y + 2**14) >> 15
 
 
 def saturated(x: Any) -> Any:
@@ -104,13 +104,13 @@ def _hard_swish(source: Tensor, target: Tensor) -> Any:
 
     def short(scale: Any) -> tuple[int, int]:
         multiplier, shift = map(int, fixed_point(scale))
-        return min(multiplier + 2**15 >> 16, 32767), shift
+        return min((multiplier + 2**15) >> 16, 32767), shift
 
     x, fine = (every_step(source) - source.zero) * 128, source.scale / 128
     to_ramp, ramp_shift = short(fine / FLOAT32.type(3 / 32768))
     to_target, target_shift = short(fine / target.scale)
     ramp = saturated(times(saturated(x << max(ramp_shift - 1, 0)), to_ramp) << (ramp_shift > 0))
-    ramp = shift_rounding(ramp, max(-ramp_shift, 0)) + 2**15 >> 1
+    ramp = (shift_rounding(ramp, max(-ramp_shift, 0)) + 2**15) >> 1
     product = np.trunc(ramp * times(x, to_target) / 2**15)
     return shift_rounding(product, -target_shift) + target.zero
 
@@ -123,7 +123,7 @@ def _rsqrt(source: Tensor, target: Tensor) -> Any:
     scale = 1 / float(np.sqrt(source.step) * target.step)
     multiplier, shift = map(int, fixed_point(scale))
     inverse = np.rint(2**20 / np.sqrt(np.maximum(steps, 1))).astype(np.int64)
-    rounded = shift_rounding(inverse * multiplier + 2**30 >> 31, 20 - shift)
+    rounded = shift_rounding((inverse * multiplier + 2**30) >> 31, 20 - shift)
     return np.where(steps > 0, rounded + target.zero, np.inf)
 
 

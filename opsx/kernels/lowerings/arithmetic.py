@@ -52,7 +52,7 @@ def _by_squaring(x: Expr, y: Expr, bits: int) -> Expr:
     """Raise `x` to the lowest `bits` of the integer `y`; unrolled, as llvmpipe counts loops."""
     result, square = constant(1, x.dtype), x
     for bit in range(bits):
-        result, square = select(y >> bit & 1 == 1, result * square, result), square * square
+        result, square = select(((y >> bit) & 1) == 1, result * square, result), square * square
     return result
 
 

@@ -23,7 +23,7 @@ def bitwise_and(x: Expr, y: Expr) -> Expr:
 def _count(count: Expr) -> tuple[Expr, Expr]:
     """Return whether a shift's count is within the width, and a count that always is."""
     most = 8 * count.dtype.itemsize - 1
-    within = count & most == count
+    within = (count & most) == count
     return within, select(within, count, most)
 
 

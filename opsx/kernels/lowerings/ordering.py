@@ -31,10 +31,10 @@ def _scaled(x: Expr, exponent: Expr | int = 0) -> Expr:
     NaN after a zero.
     """
     bits = x.bitcast(UINT32)
-    own = (bits >> 23 & 255).bitcast(INT32)
+    own = ((bits >> 23) & 255).bitcast(INT32)
     normal = (own != 0) & (own != 255)
     exponent = minimum(maximum(own - 127 + exponent, -(2**29)), 2**29)
-    fraction = select(normal, bits & _SIGN_AND_FRACTION | _ONE, bits)
+    fraction = select(normal, (bits & _SIGN_AND_FRACTION) | _ONE, bits)
     return from_words([fraction, select(normal, exponent, 0).bitcast(UINT32)], UINT64)
 
 
@@ -71,7 +71,7 @@ def scan(signature: Signature, capabilities: Capabilities) -> Scan:
 def _rising_key(x: Expr) -> Expr:
     """Return an unsigned integer that sorts as `x` does."""
     size = max(x.dtype.itemsize, 4)
-    unsigned, sign = np.dtype(f"u{size}"), 1 << 8 * size - 1
+    unsigned, sign = np.dtype(f"u{size}"), 1 << (8 * size - 1)
     if x.dtype.kind != "f":
         return x.astype(unsigned) ^ (sign if x.dtype.kind == "i" else 0)
     bits = x.bitcast(unsigned)

@@ -115,7 +115,7 @@ def mean(signature: Signature, _: Capabilities) -> Fold:
         high = select(negative, -high - (low != 0).astype(source), high).astype(UINT64)
         low = select(negative, -low & 0xFFFF_FFFF, low)
         upper = high // count
-        quotient = (upper << 32) + ((high - upper * count << 32) + low) // count
+        quotient = (upper << 32) + (((high - upper * count) << 32) + low) // count
         return select(negative, -quotient, quotient).astype(source)
 
     return (
@@ -140,7 +140,7 @@ def _extreme(combine: Callable[[Expr, Expr], Expr], identity: Callable[[DType], 
 
 def _place_of(beats: Callable[[Expr, Expr], Expr], identity: Callable[[DType], Any]) -> Any:
     def wins(a: Expr, b: Expr) -> Expr:
-        return beats(a, b) | isnan(a) & ~isnan(b)
+        return beats(a, b) | (isnan(a) & ~isnan(b))
 
     def pick(second: Expr, a: State, b: State) -> State:
         return select(second, b[0], a[0]), select(second, b[1], a[1])
@@ -152,7 +152,7 @@ def _place_of(beats: Callable[[Expr, Expr], Expr], identity: Callable[[DType], A
             signature.attributes["axis"],
             [(identity(dtype), dtype), (0, INT32)],
             lambda x, place: (x, place.expr),
-            lambda a, b: pick(wins(b[0], a[0]) | ~wins(a[0], b[0]) & (b[1] < a[1]), a, b),
+            lambda a, b: pick(wins(b[0], a[0]) | (~wins(a[0], b[0]) & (b[1] < a[1])), a, b),
             lambda state: state[1],
             advance=lambda a, b: pick(wins(b[0], a[0]), a, b),
         )

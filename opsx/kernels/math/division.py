@@ -38,7 +38,7 @@ def truncated(x: Expr, y: Expr) -> tuple[Expr, Expr]:
 def fmod(x: Expr, y: Expr) -> Expr:
     """Return the exact remainder: `x`'s mantissa times a power of two, modulo that of `y`."""
     x_bits, y_bits = magnitude_bits(x), magnitude_bits(y)
-    mantissa, modulus = (each & 0x7F_FFFF | 0x80_0000 for each in (x_bits, y_bits))
+    mantissa, modulus = ((each & 0x7F_FFFF) | 0x80_0000 for each in (x_bits, y_bits))
     inverse = 1 / modulus.astype(FLOAT32)
 
     def times(a: Expr, b: Expr) -> Expr:
@@ -46,13 +46,13 @@ def fmod(x: Expr, y: Expr) -> Expr:
         rest = a * b - truncate(a.astype(FLOAT32) * b.astype(FLOAT32) * inverse) * modulus
         return rest - truncate(builtin("rint", rest.astype(FLOAT32) * inverse)) * modulus
 
-    gap = (x_bits >> 23) - (y_bits >> 23) & 255
+    gap = ((x_bits >> 23) - (y_bits >> 23)) & 255
     power = 1 << (gap >> 4)
     for bit in 3, 2, 1, 0:
-        power = times(power, power << (gap >> bit & 1))
+        power = times(power, power << ((gap >> bit) & 1))
     rest = times(mantissa, power)
     rest = select(rest < 0, rest + modulus, rest).astype(FLOAT32)
-    exact = strict(rest * 2.0**-23) * (y_bits & 0xFF << 23).bitcast(FLOAT32)
+    exact = strict(rest * 2.0**-23) * (y_bits & (0xFF << 23)).bitcast(FLOAT32)
     undefined = ~isfinite(x) | isnan(y) | (y_bits < 0x80_0000)
     return select(undefined, math.nan, select(x_bits < y_bits, x, copysign(exact, x)))
 
@@ -65,6 +65,6 @@ def floored(x: Expr, y: Expr) -> tuple[Expr, Expr]:
         quotient = builtin("rint", divide(x - rest, y))
     else:
         quotient, rest = truncated(x, y)
-    wrong_side = (rest < 0) & (y > 0) | (rest > 0) & (y < 0)
+    wrong_side = ((rest < 0) & (y > 0)) | ((rest > 0) & (y < 0))
     quotient, rest = select(wrong_side, quotient - 1, quotient), select(wrong_side, rest + y, rest)
     return (select(y == 0, x / y, quotient), copysign(rest, y)) if floats else (quotient, rest)

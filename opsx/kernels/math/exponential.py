@@ -30,7 +30,7 @@ def scaled_exp(x: Expr, doublings: int = 0, tail: Expr | None = None) -> Expr:
     rest = multiply_add(power, -_LN2_HIGH, x)
     rest = multiply_add(power, -_LN2_LOW, rest if tail is None else strict(rest) + tail)
     near_one = polynomial(rest, (1, *_EXPM1))
-    scaled = minimum(bits(near_one) + (bits(shifted) + doublings << 23), 0xFF << 23)
+    scaled = minimum(bits(near_one) + ((bits(shifted) + doublings) << 23), 0xFF << 23)
     under, over = whole < (-126 - doublings) * LN2, whole > (128.4 - doublings) * LN2
     result = select(under, 0.0, select(over, math.inf, scaled.bitcast(FLOAT32)))
     return select(isnan(x), x, result)
@@ -50,7 +50,7 @@ def _split(x: Expr) -> tuple[Expr, Expr]:
     """Return `k` and `f`, with `x = 2^k (1 + f)` and `1 + f` in [sqrt(1/2), sqrt(2))."""
     denormal = x < 2.0**-126
     normal = bits(select(denormal, x * 2.0**24, x))
-    exponent = normal - _SQRT_HALF_BITS >> 23
+    exponent = (normal - _SQRT_HALF_BITS) >> 23
     fraction = (normal - (exponent << 23)).bitcast(FLOAT32) - 1
     return select(denormal, exponent - 24, exponent).astype(FLOAT32), strict(fraction)
 
@@ -116,11 +116,11 @@ def pow(x: Expr, y: Expr) -> Expr:
     extreme = (size == 0) | ~isfinite(x) | (abs(y) > 2.0**32)
     limit = select((size > 1) ^ (y < 0), math.inf, 0.0)
     power = select(size == 1, 1.0, select(extreme, limit, _positive_power(size, y)))
-    odd = (abs(y) < 2.0**24) & (truncate(y, INT32) & 1 == 1)
+    odd = (abs(y) < 2.0**24) & ((truncate(y, INT32) & 1) == 1)
     whole = builtin("trunc", y) == y
     power = select(whole & odd, copysign(power, x), power)
-    undefined = isnan(x) | isnan(y) | (x < 0) & isfinite(x) & ~whole
-    one = ~isnan(y) & (y == 0) | ~isnan(x) & (x == 1)
+    undefined = isnan(x) | isnan(y) | ((x < 0) & isfinite(x) & ~whole)
+    one = (~isnan(y) & (y == 0)) | (~isnan(x) & (x == 1))
     return select(one, 1.0, select(undefined, math.nan, power))
 
 

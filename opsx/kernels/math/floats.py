@@ -39,7 +39,7 @@ def bits(x: Expr) -> Expr:
 
 def magnitude_bits(x: Expr) -> Expr:
     """Return the bits of `abs(x)`, which are ordered as the magnitudes are, with NaN last."""
-    return bits(x) & (1 << 8 * x.dtype.itemsize - 1) - 1
+    return bits(x) & ((1 << (8 * x.dtype.itemsize - 1)) - 1)
 
 
 def copysign(x: Expr | float, sign: Expr) -> Expr:

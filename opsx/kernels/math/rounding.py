@@ -17,8 +17,8 @@ def exact_divide(x: Expr, y: Expr) -> Expr:
     if x.dtype != FLOAT32 or "exact_division" in current().capabilities.features:
         return x / y
     x_bits, y_bits = x.bitcast(INT32), y.bitcast(INT32)
-    x_exponent, y_exponent = x_bits >> 23 & 255, y_bits >> 23 & 255
-    top, bottom = x_bits & 0x7F_FFFF | 0x80_0000, y_bits & 0x7F_FFFF | 0x80_0000
+    x_exponent, y_exponent = (x_bits >> 23) & 255, (y_bits >> 23) & 255
+    top, bottom = (x_bits & 0x7F_FFFF) | 0x80_0000, (y_bits & 0x7F_FFFF) | 0x80_0000
     smaller = (top < bottom).astype(INT32)
     top <<= smaller
 
@@ -31,7 +31,7 @@ def exact_divide(x: Expr, y: Expr) -> Expr:
     digits += below + (2 * (remainder - below * bottom) > bottom).astype(INT32)
 
     exponent = x_exponent - y_exponent - smaller + 127
-    exact = (exponent - 1 << 23) + digits | (x_bits ^ y_bits) & -(2**31)
+    exact = (((exponent - 1) << 23) + digits) | ((x_bits ^ y_bits) & -(2**31))
     normal = _is_normal(x_exponent) & _is_normal(y_exponent) & _is_normal(exponent)
     return select(normal, exact.bitcast(FLOAT32), x / y)
 

@@ -51,7 +51,7 @@ def _digits_from(start: Expr) -> list[Expr]:
         further = start >= 32 * first
         words = [select(further, _TWO_OVER_PI[first + at], word) for at, word in enumerate(words)]
     shift = start & 31
-    return [words[at] << shift | words[at + 1] >> 1 >> (31 - shift) for at in range(3)]
+    return [(words[at] << shift) | (words[at + 1] >> 1 >> (31 - shift)) for at in range(3)]
 
 
 def _reduce(x: Expr) -> tuple[Expr, Expr]:
@@ -78,7 +78,7 @@ def _reduce_any(x: Expr) -> tuple[Expr, Expr]:
     keeps 62 bits of the fraction, of which at most 30 cancel for any float32.
     """
     size = magnitude_bits(x).bitcast(UINT32)
-    mantissa = size & 0x7F_FFFF | 0x80_0000
+    mantissa = (size & 0x7F_FFFF) | 0x80_0000
     # Earlier digits of 2/pi add only whole turns.
     first, second, third = _digits_from((size >> 23) - 120)
     carried = multiply_high(mantissa, third)
@@ -86,19 +86,19 @@ def _reduce_any(x: Expr) -> tuple[Expr, Expr]:
     high = mantissa * first + multiply_high(mantissa, second) + (low < carried).astype(UINT32)
 
     # Three pieces that each convert exactly; the first has the sign.
-    pieces = (high << 2).bitcast(INT32) >> 10, (high & 0xFF) << 16 | low >> 16, low & 0xFFFF
+    pieces = (high << 2).bitcast(INT32) >> 10, ((high & 0xFF) << 16) | (low >> 16), low & 0xFFFF
     top, middle, bottom = (piece.bitcast(INT32).astype(FLOAT32) for piece in pieces)
     fraction = strict(multiply_add(top, 2.0**24, middle)) + bottom * 2.0**-16
     angle = select(isfinite(x), fraction * (math.pi / 2 * 2.0**-46), math.nan)
     small = abs(x) < math.pi / 4
-    return select(small, 0, high + 2**29 >> 30), select(small, abs(x), angle)
+    return select(small, 0, (high + 2**29) >> 30), select(small, abs(x), angle)
 
 
 def _sine(quarters: Expr, angle: Expr) -> Expr:
     """Return the sine of a number of quarter turns plus a small angle."""
     square = angle * angle
-    value = select(quarters & 1 == 0, angle * polynomial(square, _SIN), polynomial(square, _COS))
-    return (value.bitcast(UINT32) ^ quarters >> 1 << 31).bitcast(FLOAT32)
+    value = select((quarters & 1) == 0, angle * polynomial(square, _SIN), polynomial(square, _COS))
+    return (value.bitcast(UINT32) ^ ((quarters >> 1) << 31)).bitcast(FLOAT32)
 
 
 @float32_only

@@ -121,7 +121,7 @@ def _kept(total: int, span: int, count: int) -> int:
 
 
 def _less(a: Entry, b: Entry) -> Expr:
-    return a[0] < b[0] if len(a) == 1 else (a[0] < b[0]) | (a[0] == b[0]) & (a[1] < b[1])
+    return a[0] < b[0] if len(a) == 1 else (a[0] < b[0]) | ((a[0] == b[0]) & (a[1] < b[1]))
 
 
 def _choose(condition: Expr, a: Entry, b: Entry) -> Entry:
@@ -143,7 +143,7 @@ def _order_lanes(entry: Entry, stages: Sequence[int], lanes: int) -> Entry:
     for bits in stages:
         pairs = zip(*_in_order(entry, _swap_lanes(entry, bits, lanes)), strict=True)
         entry = tuple(
-            shuffle([(pair[at ^ bits < at], at) for at in range(lanes)]) for pair in pairs
+            shuffle([(pair[(at ^ bits) < at], at) for at in range(lanes)]) for pair in pairs
         )
     return entry
 
@@ -262,21 +262,21 @@ class Network:
 
     def _merge_halves(self, vectors: Expr, level: Expr, kept_levels: Expr) -> None:
         """Merge sorted halves of `2**level` vectors, of which at most `2**kept_levels` matter."""
-        lanes, blocks = self.lanes, vectors >> level + 1
+        lanes, blocks = self.lanes, vectors >> (level + 1)
         half_levels, span_levels = minimum(level, kept_levels), minimum(level + 1, kept_levels)
 
         def spaced(number: Expr, width: Expr, stride: Expr) -> Expr:
             """Count through the first `2**width` of every `2**stride`."""
-            return (number >> width << stride) + (number & (1 << width) - 1)
+            return ((number >> width) << stride) + (number & ((1 << width) - 1))
 
         with self._each(blocks << half_levels) as pair:
             first = spaced(pair, half_levels, level + 1)
-            second = (first ^ (1 << half_levels) - 1) + (1 << level)
+            second = (first ^ ((1 << half_levels) - 1)) + (1 << level)
             low, high = _in_order(self[first], _swap_lanes(self[second], lanes - 1, lanes))
             self[first], self[second] = low, _swap_lanes(high, lanes - 1, lanes)
         with loop(half_levels, "stage", unroll=1, turns=5) as stage:
             distance = half_levels - 1 - stage
-            with self._each(blocks << span_levels - 1) as pair:
+            with self._each(blocks << (span_levels - 1)) as pair:
                 first = spaced(spaced(pair, distance, distance + 1), span_levels, level + 1)
                 second = first + (1 << distance)
                 self[first], self[second] = _in_order(self[first], self[second])
@@ -335,7 +335,7 @@ class Runs:
                     i = first.value
                     j = middle + done + turn - (i - start)
                     a, b = self.load(row, i), self.load(row, j)
-                    takes_first = (j >= end) | (i < middle) & _less(a, b)
+                    takes_first = (j >= end) | ((i < middle) & _less(a, b))
                     rank = pair * merged.length + number * stretch + turn
                     (store or merged.store)(row, rank, _choose(takes_first, a, b))
                     first.value = i + takes_first.astype(INT32)
@@ -347,7 +347,7 @@ class Runs:
         high = Variable(minimum(start + done, middle), name="high")
         with loop(32, "halving", unroll=1):
             break_if(low.value >= high.value)
-            i = low.value + (high.value - low.value >> 1)
+            i = low.value + ((high.value - low.value) >> 1)
             further = _less(self.load(row, i), self.load(row, middle + done - 1 - (i - start)))
             low.value, high.value = (
                 select(further, i + 1, low.value),

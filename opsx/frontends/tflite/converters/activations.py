@@ -110,9 +110,9 @@ def softmax_integers(x: Any, *, node: Node, beta: float) -> Any:
     powers = _entry(tables.softmax_powers(), place)
     total = arithmetic.maximum(reductions.sum(powers, -1, keepdims=True, dtype=INT32), 1)
     digits = sum(cast(total >= 2**bit, INT32) for bit in range(1, 31))
-    place = (cast(total, INT64) << cast(30 - digits, INT64)) + 2**13 >> 14
+    place = ((cast(total, INT64) << cast(30 - digits, INT64)) + 2**13) >> 14
     inverse = _entry(tables.softmax_inverses(), cast(place, INT32) - 65536)
-    return arithmetic.minimum((powers * inverse >> digits - 1) + 1 >> 1, 32767)
+    return arithmetic.minimum((((powers * inverse) >> (digits - 1)) + 1) >> 1, 32767)
 
 
 def _entry(table: Any, place: Any) -> Any:

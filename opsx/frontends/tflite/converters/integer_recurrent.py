@@ -34,7 +34,7 @@ def _through(table: Any, x: Any) -> Any:
 
 def _shifted(x: Any, count: int) -> Any:
     """Divide by `2**count`, with ties away from zero."""
-    return x + (x >> 31) + 2 ** (count - 1) >> count
+    return (x + (x >> 31) + 2 ** (count - 1)) >> count
 
 
 def _other_lstm(node: Node, options: Mapping[str, Any]) -> str | None:

@@ -26,7 +26,7 @@ def rfft2d(x: Any, lengths: Numbers) -> Any:
     y = fourier.dft(x[..., None], width, -2, onesided=True)
     y = y[..., :1, :, :] if height == 1 else fourier.dft(y, height, -3)
     bits = cast(selection.bitcast(y, UINT32), UINT64)
-    return bits[..., 0] | bits[..., 1] << 32
+    return bits[..., 0] | (bits[..., 1] << 32)
 
 
 @converts("REAL")

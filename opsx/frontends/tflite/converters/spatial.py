@@ -132,4 +132,4 @@ def resize_bilinear_integers(
         lower, upper = (cast(_pick(x, each >> 10, axis), dtype) for each in (places, places + 1023))
         share = as_tensor((places & 1023).astype(dtype).reshape(-1, *[1] * (3 - axis)))
         x = (lower << 10) + (upper - lower) * share
-    return selection.where(x < 0, x - 1, x) + 2**19 >> 20
+    return (selection.where(x < 0, x - 1, x) + 2**19) >> 20
