@@ -43,3 +43,9 @@ class OutOfMemoryError(DeviceError, MemoryError):
 
 class FallbackWarning(UserWarning):
     """An operator runs on another device than the one that was asked for."""
+
+
+def blame(error: Error, name: str) -> None:
+    """Start the message of `error` with `name`, unless it does already."""
+    if not str(error).startswith(f"{name}: "):
+        error.args = (f"{name}: {error}",)

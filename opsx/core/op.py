@@ -22,7 +22,7 @@ from opsx.core.dtypes import (
     is_foreign,
     promote,
 )
-from opsx.core.errors import DTypeError, Error
+from opsx.core.errors import DTypeError, Error, blame
 from opsx.core.graph import Node, Value, constant, fitted, formula
 from opsx.core.operators import OPERATORS
 from opsx.core.spec import Shape
@@ -253,12 +253,6 @@ def convert(value: Value, dtype: DType) -> Any:
         # Until it reaches a kernel, a number has more digits than its dtype.
         return fitted(formula(lambda x: float(value.dtype.type(x)), value.dtype, value), dtype)
     return OPERATORS["astype"](value, dtype)
-
-
-def blame(error: Error, name: str) -> None:
-    """Start the message of `error` with `name`, unless it does already."""
-    if not str(error).startswith(f"{name}: "):
-        error.args = (f"{name}: {error}",)
 
 
 def freeze(attribute: Any) -> Any:

@@ -31,14 +31,9 @@ def join_in_place(
             if rule.fuses_store:
                 ends_kernel.add(task.output)
         elif isinstance(rule, Map):
-            if (
-                rule.is_heavy
-                or (rule.cost and uses[task.output] > 1)
-                or (
-                    rule.follows_inputs
-                    and any(x in ends_kernel and x.size == task.output.size for x in parts)
-                )
-            ):
+            is_stored = rule.is_heavy or (rule.cost and uses[task.output] > 1)
+            ended = (x in ends_kernel and x.size == task.output.size for x in parts)
+            if is_stored or (rule.follows_inputs and any(ended)):
                 ends_kernel.add(task.output)
         remaining.append(task)
     return remaining

@@ -6,21 +6,12 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from opsx.core.device import Device, Unavailable
 from opsx.core.errors import FallbackWarning, UnsupportedError
 from opsx.runtime.cache import Cache
-
-if TYPE_CHECKING:
-    from opsx.runtime.registry import Registry
-
-
-def registry() -> "Registry":
-    # Imported late: pluggy and the plugins would double the time of `import opsx`.
-    from opsx.runtime import registry
-
-    return registry.registry()
+from opsx.runtime.registry import registry as registry
 
 
 def devices() -> list[Device]:

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from opsx.core.device import Device
-from opsx.core.errors import DTypeError, Error, UnsupportedError
-from opsx.core.op import OPTIONS, Op, Role, blame
+from opsx.core.errors import DTypeError, Error, UnsupportedError, blame
+from opsx.core.op import OPTIONS, Op, Role
 from opsx.core.spec import TensorSpec
 from opsx.core.trace import NeedsDataError
 from opsx.runtime import devices

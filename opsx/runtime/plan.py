@@ -7,8 +7,8 @@ from collections.abc import Mapping, Sequence
 from typing import Any, cast
 
 from opsx.core.device import Device
-from opsx.core.errors import DTypeError, Error, UnsupportedError
-from opsx.core.op import Op, Role, blame
+from opsx.core.errors import DTypeError, Error, UnsupportedError, blame
+from opsx.core.op import Op, Role
 from opsx.core.spec import Status, TensorSpec
 from opsx.core.trace import NeedsDataError, Trace
 from opsx.runtime import devices, programs

@@ -9,9 +9,8 @@ import numpy as np
 
 from opsx.core.device import Device
 from opsx.core.dtypes import as_array
-from opsx.core.errors import Error, UnsupportedError
+from opsx.core.errors import Error, UnsupportedError, blame
 from opsx.core.graph import Graph, Value
-from opsx.core.op import blame
 from opsx.core.recipe import Recipe, Step, dtype_of, is_shape_data, shape_data
 from opsx.core.trace import ACTIVE, NeedsDataError, Trace
 from opsx.runtime import devices

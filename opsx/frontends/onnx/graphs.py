@@ -14,8 +14,7 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped, 
 from numpy.typing import NDArray
 from onnx import AttributeProto
 
-from opsx.core.errors import ModelError, UnsupportedError
-from opsx.core.op import blame
+from opsx.core.errors import ModelError, UnsupportedError, blame
 from opsx.core.recipe import Recipe, Step, dtype_of
 from opsx.core.sizes import hint
 from opsx.core.spec import TensorSpec

@@ -10,8 +10,7 @@ from typing import Any, TypeVar
 import numpy as np
 import tflite
 
-from opsx.core.errors import Error, ModelError
-from opsx.core.op import blame
+from opsx.core.errors import Error, ModelError, blame
 from opsx.frontends.limits import MAX_NODES, MAX_SPARSE_ELEMENTS
 from opsx.frontends.tflite.tensors import Level, Sparsity, Tensor, make_tensor
 

@@ -8,8 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from opsx.core.errors import ModelError, UnsupportedError
-from opsx.core.op import blame
+from opsx.core.errors import ModelError, UnsupportedError, blame
 from opsx.core.recipe import Recipe, Step
 from opsx.frontends.arguments import as_tensor
 from opsx.frontends.limits import MAX_NESTING, MAX_NODES
