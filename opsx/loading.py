@@ -63,10 +63,13 @@ def _open(
     preference: devices.Preference,
     options: Options,
 ) -> Model:
-    from opsx.frontends import onnx, tflite
+    from opsx.frontends import formats, onnx, tflite
 
-    is_tflite = tflite.recognises(content)
-    recipe = tflite.read(content) if is_tflite else onnx.read(content, folder, external)
+    if tflite.recognises(content):
+        recipe = tflite.read(content)
+    else:
+        formats.refuse_other_formats(content)
+        recipe = onnx.read(content, folder, external)
     # A copy uses the tuning that is stored, and does not search again.
     reopen = functools.partial(_open, content, None, external, preference, Options(options.halves))
     return Model(recipe, preference, options, reopen=reopen)

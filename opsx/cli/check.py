@@ -71,4 +71,4 @@ def _verdict(found: Comparison) -> str:
         rest = ". Random nodes, and so the outputs, are not compared."
     elif any(output.detail for output in found.outputs):
         rest = ". The outputs differ, because this model magnifies rounding."
-    return f"agrees with ref at all {count} nodes{rest}"
+    return f"agrees with ref at {'its one node' if count == 1 else f'all {count} nodes'}{rest}"

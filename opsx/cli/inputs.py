@@ -10,9 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from opsx.core.dtypes import FLOAT32, LIMITS, as_array, fit
+from opsx.core.dtypes import FLOAT32, LIMITS, fit
 from opsx.core.errors import ArgumentError
 from opsx.core.spec import Shape, TensorSpec
+from opsx.runtime.feeds import as_feed, shape_fits
 
 Specs = Mapping[str, TensorSpec | None]
 
@@ -84,7 +85,10 @@ def _read(path: str, name: str | None, specs: Specs) -> dict[str, Any]:
         hint = f" The inputs are {list(specs)}." if "=" in path else ""
         raise ArgumentError(f"cannot read {path!r}: {error.strerror}.{hint}") from None
     except (ValueError, EOFError, zipfile.BadZipFile, zlib.error):
-        raise ArgumentError(f"{path!r} is no .npy or .npz file of numbers.") from None
+        raise ArgumentError(
+            f"{path!r} is no .npy or .npz file of numbers. Decode and scale an image or a sound "
+            "as the model expects, and save the array with np.save."
+        ) from None
     if name is not None and name in arrays:
         return {name: arrays[name]}
     if name is None and arrays and arrays.keys() <= specs.keys():
@@ -96,7 +100,7 @@ def _read(path: str, name: str | None, specs: Specs) -> dict[str, Any]:
 
 def _converted(name: str, array: Any, spec: TensorSpec | None) -> NDArray[Any]:
     """Return a file's array as the input's dtype, since NumPy's defaults are seldom a model's."""
-    array = as_array(array)
+    array = as_feed(name, array, spec)
     if spec is None or spec.dtype == array.dtype or array.dtype.kind == "f" != spec.dtype.kind:
         return array  # type: ignore[no-any-return]
     _log.warning("%r is converted from %s to %s.", name, array.dtype, spec.dtype)
@@ -119,7 +123,8 @@ def _shapes(specs: Specs, options: Sequence[str], arrays: Mapping[str, Any]) -> 
     sizes: dict[Any, int] = {}
     for option in options:
         name, text = _split(option, {*specs, *dimensions})
-        if not re.fullmatch(r"(\d{1,18}([,x]\d{1,18})*)?", text):
+        # Also as Python and opsx print a shape: (1, 3) and [1, 3].
+        if not re.fullmatch(r"[(\[]?(\d{1,18}((, ?|x)\d{1,18})*,?)?[)\]]?", text):
             raise ArgumentError(
                 f"--shape takes 1,3,224,224 or NAME=1,3,224,224, not {option!r}. "
                 f"The names are {[*specs, *sorted(dimensions)]}."
@@ -141,9 +146,7 @@ def _shapes(specs: Specs, options: Sequence[str], arrays: Mapping[str, Any]) -> 
 
 
 def _takes(spec: TensorSpec | None, shape: Shape) -> bool:
-    if spec is None or spec.ndim != len(shape):
-        return spec is None
-    return all(a == b or not isinstance(a, int) for a, b in zip(spec.shape, shape, strict=True))
+    return spec is None or shape_fits(shape, spec)
 
 
 def _settled(name: str, spec: TensorSpec | None, sizes: Mapping[Any, int]) -> Shape:

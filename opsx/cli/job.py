@@ -43,7 +43,9 @@ class Job:
     seed: Annotated[int, typer.Option(min=0, help="The seed of random inputs.")] = 0
     devices: Annotated[
         list[str] | None,
-        typer.Option("--device", "-d", metavar="NAME", help="A backend or an id: cl, gles:0."),
+        typer.Option(
+            "--device", "-d", metavar="NAME", help="A backend or an id, or several: cl,gles:0."
+        ),
     ] = None
     fallback: Annotated[bool, typer.Option(help="Move work that the device refuses.")] = True
     precision: Annotated[Precision, typer.Option(help="How to store floats.")] = Precision.FLOAT32
@@ -54,6 +56,9 @@ class Job:
         typer.Option("--verbose", "-v", count=True, show_default=False, help="Log; -vv for more."),
     ] = 0
     random_inputs: list[str] = field(default_factory=list, init=False)
+
+    def __post_init__(self) -> None:
+        self.devices = split_names(self.devices)
 
     def load(self, device: opsx.Device | None = None, tune: float = 0) -> opsx.Model:
         """Load the model on `device`, or else on those of the options, in their order."""
@@ -107,6 +112,11 @@ def model_command(command: Callable[..., None]) -> Callable[..., None]:
     vars(run)["__signature__"] = inspect.Signature(parameters)
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return run
+
+
+def split_names(options: Sequence[str] | None) -> list[str]:
+    """Return the names given to an option that may be repeated, or hold commas."""
+    return [name.strip() for option in options or () for name in option.split(",")]
 
 
 def describe_device(device: opsx.Device) -> dict[str, str]:

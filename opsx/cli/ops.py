@@ -7,11 +7,14 @@ import typer
 
 import opsx
 from opsx.cli.failures import reported
+from opsx.cli.job import split_names
 from opsx.cli.output import AsJson, print_json, print_table
 from opsx.runtime.devices import registry
 
 Names = Annotated[list[str] | None, typer.Argument(help="Operators to show. Default: all.")]
-Devices = Annotated[list[str] | None, typer.Option(help="A device to ask. Default: all.")]
+Devices = Annotated[
+    list[str] | None, typer.Option("--device", "-d", help="A device to ask. Default: all.")
+]
 AsMarkdown = Annotated[bool, typer.Option("--markdown", help="Print the docs' coverage page.")]
 
 
@@ -25,7 +28,7 @@ def ops(
     from opsx.testing.coverage import coverage, markdown, summarise, verdict
 
     with reported(as_json):
-        devices = [*map(registry().find, device)] if device else opsx.devices()
+        devices = [*map(registry().find, split_names(device))] if device else opsx.devices()
         if as_markdown:
             print(markdown(devices), end="")
             return

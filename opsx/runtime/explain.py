@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from opsx.core.device import Device
-from opsx.core.dtypes import as_array
-from opsx.core.errors import UnsupportedError
+from opsx.core.errors import ArgumentError, UnsupportedError
 from opsx.core.op import Op
 from opsx.core.spec import TensorSpec
 from opsx.core.trace import tracing
@@ -15,6 +14,7 @@ from opsx.runtime import costs, devices, programs
 from opsx.runtime.arguments import STAND_IN_SIZE
 from opsx.runtime.calls import Call
 from opsx.runtime.executable import Executable
+from opsx.runtime.feeds import as_feed, require_mapping
 from opsx.runtime.model import Model
 from opsx.runtime.placement import Attempt, Placement
 from opsx.runtime.plan import call_of, rehearse
@@ -61,7 +61,9 @@ def explain(op: Op[..., Any] | Model, /, *args: Any, **kwargs: Any) -> str:
 
 
 def _explain_model(model: Model, feeds: Mapping[str, Any] | None = None) -> str:
-    feeds = {name: _sample(item) for name, item in {**model.inputs, **(feeds or {})}.items()}
+    given = {} if feeds is None else feeds
+    require_mapping(given, model.inputs)
+    feeds = {name: _sample(model, name, x) for name, x in {**model.inputs, **given}.items()}
     inputs = ", ".join(f"{name!r} {TensorSpec(np.shape(x), x.dtype)}" for name, x in feeds.items())
     lines = [f"A model of {inputs} on {model.device} ({model.device.name}): {model.reason}."]
     for part in model.parts(feeds):
@@ -72,9 +74,11 @@ def _explain_model(model: Model, feeds: Mapping[str, Any] | None = None) -> str:
     return "\n".join(lines)
 
 
-def _sample(item: Any) -> Any:
+def _sample(model: Model, name: str, item: Any) -> Any:
+    if item is None:
+        raise ArgumentError(f"input {name!r} needs an array or a TensorSpec, to give its shape.")
     if not isinstance(item, TensorSpec):
-        return item if isinstance(item, Tensor) else as_array(item)
+        return item if isinstance(item, Tensor) else as_feed(name, item, model.inputs.get(name))
     # A batch is the likeliest first dimension.
     shape = (
         n if isinstance(n, int) else STAND_IN_SIZE if at else 1 for at, n in enumerate(item.shape)

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from opsx.core.device import Device
-from opsx.core.dtypes import as_array, default_dtype, fit
 from opsx.core.errors import ArgumentError, DTypeError, UnsupportedError
 from opsx.core.recipe import Recipe, Step, dtype_of
 from opsx.core.spec import TensorSpec
 from opsx.runtime import devices, programs
 from opsx.runtime.blueprint import Options
 from opsx.runtime.executable import Executable
+from opsx.runtime.feeds import as_feed, require_fit, require_mapping
 from opsx.runtime.runner import VISITED, Runner, Settings
 from opsx.runtime.tensor import Tensor, asarray
 from opsx.runtime.variables import Variables
@@ -125,8 +125,7 @@ class Model:
         return [*self._in_order(feeds), *self._variables.values(self._runner.recipe.variables)]
 
     def _in_order(self, feeds: Mapping[str, Any]) -> list[Any]:
-        if not isinstance(feeds, Mapping):
-            raise DTypeError(f"run takes a dictionary with the keys {list(self.inputs)}.")
+        require_mapping(feeds, self.inputs)
         if feeds.keys() != self.inputs.keys():
             problems = [f"{name!r} is missing" for name in self.inputs if name not in feeds]
             problems += [f"{name!r} is no input" for name in feeds if name not in self.inputs]
@@ -139,24 +138,11 @@ class Model:
                 raise ArgumentError(
                     f"input {name!r} is on {item.device}, but the model is on {self.device}."
                 )
-        elif spec and type(item) in (list, tuple, int, float, bool):
-            if default_dtype(item).kind == "f" and spec.quantization:
-                raise DTypeError(f"input {name!r} must be {spec}. {_how_to_quantize(spec)}")
-            item = fit(item, spec.dtype)
         else:
-            item = as_array(item)
-        if spec is None or (item.shape == spec.shape and item.dtype == spec.dtype):
-            return item
-        fits = item.ndim == spec.ndim and all(
-            size == wanted or not isinstance(wanted, int)
-            for size, wanted in zip(item.shape, spec.shape, strict=True)
-        )
-        if fits and item.dtype == spec.dtype:
-            return item
-        problem = f"input {name!r} must be {spec}, but is {TensorSpec(item.shape, item.dtype)}."
-        if spec.quantization and item.dtype.kind == "f":
-            raise DTypeError(f"{problem} {_how_to_quantize(spec)}")
-        raise DTypeError(f"{problem} Convert it with astype.") if fits else ArgumentError(problem)
+            item = as_feed(name, item, spec)
+        if spec is not None and (item.shape != spec.shape or item.dtype != spec.dtype):
+            require_fit(name, item, spec)
+        return item
 
     def _as_tensor(self, item: Any) -> Tensor:
         if type(item) is Tensor and item.device is self.device:
@@ -173,16 +159,6 @@ def _signature(reopen: Callable[[], Model], name: str) -> Model:
 
 def _titled(names: Iterable[str], specs: Iterable[Any]) -> Mapping[str, Any]:
     return MappingProxyType(dict(zip(names, specs, strict=False)))
-
-
-def _how_to_quantize(spec: TensorSpec) -> str:
-    q = spec.quantization
-    assert q is not None
-    axis = "" if q.axis is None else f", axis={q.axis}"
-    return (
-        "It holds quantized numbers: convert floats with "
-        f'opsx.quantize(x, {q.scale}, {q.zero_point}, "{spec.dtype}"{axis}, rounding="away").'
-    )
 
 
 def _as_numpy(item: Any) -> Any:

@@ -187,7 +187,9 @@ class Registry:
         if backend in self._missing and all(d.backend != backend for d in self.opened()):
             raise UnsupportedError(f"{backend} is unavailable: {' '.join(self._missing[backend])}")
         known = ", ".join(device.id for device in self.devices())
-        raise ArgumentError(f"there is no device {name!r}. The devices are {known}.")
+        raise ArgumentError(
+            f"there is no device {name!r}. The devices are {known}; `opsx devices` describes them."
+        )
 
     def _modify(self, device: Device, modifier: str) -> Device:
         if modifier not in MODIFIERS:

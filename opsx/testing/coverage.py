@@ -1,5 +1,6 @@
 """Which operators run on which devices, in which dtypes, by the word of `validate`."""
 
+import difflib
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 
@@ -35,7 +36,9 @@ class Support:
 def coverage(devices: Sequence[Device], names: Collection[str] = ()) -> list[Support]:
     """Validate the first sample of each operator, or of the named ones, in each of its dtypes."""
     if unknown := set(names) - set(registry().ops):
-        raise opsx.ArgumentError(f"there is no operator {min(unknown)!r}. `opsx ops` lists them.")
+        near = difflib.get_close_matches(min(unknown).lower(), registry().ops)
+        hint = f"The nearest are {near}." if near else "`opsx ops` lists them."
+        raise opsx.ArgumentError(f"there is no operator {min(unknown)!r}. {hint}")
     rows = []
     for name in sorted(names or registry().ops):
         first: dict[str, Case] = {}

@@ -42,7 +42,9 @@ def test_random_inputs_follow_the_seed(cli):
     assert first == again != other
 
 
-@pytest.mark.parametrize("options", ["-s 2,3", "-s a=2x3", "-s n=2 -s m=3", "-i b=b.npy"])
+@pytest.mark.parametrize(
+    "options", ["-s 2,3", "-s a=2x3", "-s (2,3)", "-s b=[2,3]", "-s n=2 -s m=3", "-i b=b.npy"]
+)
 def test_a_size_that_is_given_once_serves_every_input(cli, save, options):
     save(PAIR)
     np.save("b.npy", np.zeros((2, 3), np.float32))
@@ -80,6 +82,7 @@ def test_a_random_index_out_of_range_comes_with_the_cure(cli, save):
         ("-s 99999999999,99999999999", "cannot make"),
         ("-i c=absent.npy", "The inputs are ['a', 'b']"),
         ("-i a=model.onnx", "no .npy or .npz"),
+        ("-i a=words.npy", "input 'a' must be float32[n, m]"),
         ("-i a=pickled.npy", "no .npy or .npz"),
         ("-i a=flat.npy -s b=2,3", "must be float32[n, m]"),
         ("-s 2,3 -o out.txt", ".npz"),
@@ -91,6 +94,7 @@ def test_a_random_index_out_of_range_comes_with_the_cure(cli, save):
 def test_a_mistake_gets_one_message_and_code_2(cli, save, options, words):
     save(PAIR)
     np.save("flat.npy", np.zeros(3, np.float32))
+    np.save("words.npy", np.array(["cat"]))
     np.save("pickled.npy", np.array([{}]))
     assert words in cli(f"run -d ref {options}", code=2)
 
@@ -128,6 +132,18 @@ def test_the_environment_sets_the_device_and_verbose_logs_the_placement(cli, mon
     monkeypatch.setenv("OPSX_DEVICE", "ref")
     assert "placed tanh on ref:0" in cli("run -vv")
     assert "placed" not in cli("run")
+
+
+def test_devices_may_be_listed_with_commas(cli):
+    assert cli("run -d ref,gles --json")["device"] == "ref:0"
+    rows = cli("bench -d ref,gles --seconds 0 --json")["devices"]
+    assert [row["device"] for row in rows] == ["ref:0", "gles:0"]
+    (row,) = cli("ops -d ref,gles --json", model="relu")
+    assert list(row["refusals"]) == ["ref:0", "gles:0"]
+
+
+def test_a_misspelt_operator_gets_the_nearest_names(cli):
+    assert "conv2d" in cli("ops -d ref", code=2, model="Conv")
 
 
 def test_a_progress_bar_shows_only_at_a_terminal(cli, monkeypatch):

@@ -298,7 +298,7 @@ def test_all_that_is_missing_is_named_at_load():
     x, y, z, words = Tensor((3,)), Tensor((3,)), Tensor((3,)), Tensor((3,), "string")
     operators = [Operator("SKIP_GRAM", [words], x), Operator("My\nOwn", [x], y)]
     main = Graph([*operators, Operator("CALL", [y], z, "Call", subgraph=1)])
-    wanted = r"support 'My\\nOwn', LSH_PROJECTION, SKIP_GRAM, the data type STRING\."
+    wanted = r"support 'My\\nOwn', LSH_PROJECTION, SKIP_GRAM, the data type STRING\. .* custom"
     with pytest.raises(opsx.UnsupportedError, match=wanted):
         opsx.load(build(main, unary("LSH_PROJECTION")))
 

@@ -36,9 +36,11 @@ def read_model(content: bytes, folder: Path | None, external: dict[str, bytes] |
     try:
         model = onnx.ModelProto.FromString(content)
     except (DecodeError, UnicodeError) as error:
-        raise ModelError(f"this is no ONNX model, or it is damaged: {error}") from error
+        raise ModelError(f"this is no ONNX or TFLite model, or it is damaged: {error}") from error
     if not model.graph.output or not model.opset_import:
-        raise ModelError("this is no ONNX model, or it is cut short: it has no outputs or opset.")
+        raise ModelError(
+            "this is no ONNX or TFLite model, or it is cut short: it has no outputs or opset."
+        )
     opsets = _opsets(model.opset_import)
     newest = onnx.defs.onnx_opset_version()
     if opsets.get("", newest) > newest:

@@ -29,7 +29,13 @@ def read_model(file: File) -> Recipe:
     recipe, *signatures = map(reader.entry, entries)
     setup = reader.setup()
     if reader.missing:
-        raise UnsupportedError(f"opsx does not support {', '.join(sorted(reader.missing))}.")
+        message = f"opsx does not support {', '.join(sorted(reader.missing))}."
+        if any(name.startswith(("'", '"')) for name in reader.missing):
+            message += (
+                " Those in quotes are custom operators, whose code is not in the file. "
+                "Use a version of the model with only TFLite's built-in operators."
+            )
+        raise UnsupportedError(message)
     named = dict(zip(file.signatures, signatures, strict=True))
     return replace(recipe, setup=setup, signatures=named)
 
