@@ -1,6 +1,7 @@
 """Comparing a model's device with `ref`, node by node and then as a whole."""
 
 import itertools
+import logging
 import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -22,6 +23,8 @@ _NODES_PER_BUILD = 256
 """Their inputs and results are in memory together."""
 _DRIFT_FACTOR = 10
 """How much further from `ref` a fused model may end than the same nodes run one by one."""
+
+_log = logging.getLogger("opsx")
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,10 @@ def compare(
         return Comparison(nodes, [])
 
     names = dict(zip(model.outputs, (name for name, _ in recipe.outputs), strict=False))
+    if blank := [title for title, x in names.items() if _is_all_nan(expected[x])]:
+        _log.warning(
+            "ref gives only NaN for %s, so agreement says little. Give real inputs.", blank
+        )
     fused = dict(zip((name for name, _ in recipe.outputs), whole(inputs), strict=True))
     outputs = [difference(title, fused[x], expected[x], tolerance) for title, x in names.items()]
     if all(node.agrees for node in nodes) and not all(output.agrees for output in outputs):
@@ -150,6 +157,11 @@ def _excuse(fused: Difference, unfused: Difference) -> Difference:
 
 def _is_random(step: Step) -> bool:
     return step.random or any(_is_random(x) for graph in step.subgraphs for x in graph.steps)
+
+
+def _is_all_nan(item: Any) -> bool:
+    array = np.asarray(_on_host(item), dtype_of(item))
+    return array.size > 0 and bool(np.isnan(array).all())
 
 
 def _on_host(item: Any) -> Any:

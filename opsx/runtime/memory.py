@@ -2,9 +2,10 @@
 
 import gc
 import sys
+from numbers import Real
 
 from opsx.core.device import Buffer, Device
-from opsx.core.errors import OutOfMemoryError
+from opsx.core.errors import ArgumentError, OutOfMemoryError
 from opsx.core.sizes import ceil_div
 from opsx.runtime import devices
 
@@ -36,14 +37,24 @@ class Pool:
         self.device = device
         self.allocated = 0
         """The bytes that the device has given, in use or idle."""
-        self.limit: int | None = None
-        """The most that may be allocated, if that is less than the device has."""
+        self._limit: float | None = None
         self.idle_limit = min(device.capabilities.memory_bytes // 8, 2**31)
         """Past this, idle buffers are released before a new one is allocated."""
         self._bins: dict[int, Bin] = {}
         # Were a tensor in a reference cycle a buffer's only holder, the collector would finalise
         # the buffer too, and the tensor would give a freed one back.
         self._held: dict[int, tuple[Buffer, int]] = {}
+
+    @property
+    def limit(self) -> float | None:
+        """The most bytes that may be allocated, if that is less than the device has."""
+        return self._limit
+
+    @limit.setter
+    def limit(self, nbytes: float | None) -> None:
+        if nbytes is not None and not (isinstance(nbytes, Real) and float(nbytes) >= 0):
+            raise ArgumentError(f"a pool's limit is a number of bytes or None, not {nbytes!r}.")
+        self._limit = nbytes
 
     def bin(self, nbytes: int) -> Bin:
         step = max(_GRAIN, (1 << (nbytes - 1).bit_length()) // 16)

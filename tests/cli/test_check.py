@@ -93,3 +93,9 @@ def test_integers_may_differ_only_by_rare_quantization_ties():
 
 def test_a_huge_mask_value_hides_no_error_beside_it():
     assert not difference("", np.float32([-3e38, 1.1]), np.float32([-3e38, 1]), None).agrees
+
+
+def test_agreement_on_nothing_but_nan_comes_with_a_warning(cli, save):
+    save("g (float[4] x) => (float[4] y) { y = Sqrt(x) }")
+    assert "only NaN for ['y']" in cli("check -d gles -i x=-2:-1")
+    assert "NaN" not in cli("check -d gles")

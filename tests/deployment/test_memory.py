@@ -29,6 +29,13 @@ def test_full_memory_gives_the_sizes_and_harms_nothing(pool):
     assert set((kept[0] + kept[1]).numpy()) == {3}
 
 
+@pytest.mark.parametrize("limit", ["1GB", -1, float("nan")])
+def test_a_limit_that_is_no_size_is_refused_at_once(pool, limit):
+    with pytest.raises(opsx.ArgumentError, match="number of bytes"):
+        pool.limit = limit
+    assert pool.limit is None
+
+
 def test_idle_buffers_and_dead_cycles_make_room(pool):
     pool.limit = pool.allocated + 4 * MIB
     gc.disable()
