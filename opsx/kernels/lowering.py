@@ -27,6 +27,11 @@ class Rule:
         return 2 * sum(value.size for value in inputs)
 
     @property
+    def passes(self) -> int:
+        """How many NumPy calls it takes to do the same."""
+        return 1
+
+    @property
     def is_heavy(self) -> bool:
         """Whether it does far more than stream its operands."""
         return True

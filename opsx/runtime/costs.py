@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from opsx.core.device import Device
 from opsx.core.graph import Graph
 from opsx.kernels.driver import KernelDevice
+from opsx.kernels.rules import Map
 from opsx.runtime import devices
 from opsx.runtime.placement import Placed, Placement
 
@@ -38,7 +39,7 @@ def speeds_of(device: Device) -> Speeds:
     """These are fitted to `python -m benchmarks --only interface` on an H100 and on two CPUs."""
     units, capabilities = device.capabilities.compute_units, device.capabilities
     if not isinstance(device, KernelDevice):
-        return Speeds(8_000, 1_000, 12_000, 30_000, 12_000, 5_000, 70_000, fuses=False)
+        return Speeds(8_000, 1_000, 12_000, 30_000, 12_000, 6_000, 70_000, fuses=False)
     if device.kind != "cpu":
         array, copied = (18_000, 7_500) if device.backend == "cl" else (70_000, 7_000)
         rates = 20_000 * units, 60_000 * units, 200_000 * units
@@ -49,7 +50,7 @@ def speeds_of(device: Device) -> Speeds:
     # Each kernel wakes every core's thread.
     per_core = 1_000 * capabilities.vector_bytes
     rates = 12_000 * units, per_core * units * 3 // 4, per_core * units
-    return Speeds(12_000 + 2_500 * units, 2_000, 4_000 + 3_000 * units, 400_000, *rates)
+    return Speeds(26_000 + 1_600 * units, 2_000, 4_000 + 3_000 * units, 400_000, *rates)
 
 
 def _nanoseconds(speeds: Speeds, graph: Graph, placed: Sequence[Placed]) -> int:
@@ -61,8 +62,9 @@ def _nanoseconds(speeds: Speeds, graph: Graph, placed: Sequence[Placed]) -> int:
         if rule is not None:
             products += rule.operations(each.inputs, output)
             simple += rule.effort(each.inputs, output)
-        if rule is None or rule.is_heavy or not speeds.fuses:
-            steps += 1
+        is_view = isinstance(rule, Map) and (rule.flat or rule.axes is not None)
+        if rule is None or rule.is_heavy or not (speeds.fuses or is_view):
+            steps += 1 if rule is None or speeds.fuses else rule.passes
             streamed += output.nbytes + sum(x.nbytes for x in each.inputs) * (not speeds.fuses)
     rates = speeds.copied, speeds.streamed, speeds.simple, speeds.products
     amounts = zip((boundary, streamed, simple, products), rates, strict=True)

@@ -1,5 +1,6 @@
 """The `contract` schedule: matrix products, and convolutions as implicit ones."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -25,6 +26,10 @@ class Contract(Schedule):
     def operations(self, inputs: Sequence[Value], output: Value) -> int:
         depth = self.form.chunk or inputs[1].shape[-2]
         return (8 if self.form.packed else 2) * output.size * depth
+
+    @property
+    def passes(self) -> int:
+        return math.prod(window.size for window in self.form.windows)
 
     def emit(self, job: Job) -> None:
         shape = gpu if job.capabilities.schedule == "gpu" else cpu
