@@ -182,3 +182,9 @@ def test_a_bad_number_is_refused_after_a_good_call_too(any_backend):
 def test_an_unknown_device_is_named_with_the_known_ones():
     with pytest.raises(opsx.ArgumentError, match=r"there is no device 'tpu'.*ref:0"):
         opsx.prelu(X, 0.5, device="tpu")
+
+
+@pytest.mark.parametrize("extreme", [opsx.max, opsx.min])
+def test_a_nan_at_any_place_of_a_short_row_survives_in_a_plan(extreme):
+    x = np.where(np.arange(4099)[:, None] % 4 == np.arange(3), NAN, 1).astype(np.float32)
+    assert_array_equal(np.isnan(opsx.configure(extreme, x, 1)(x)), np.arange(4099) % 4 < 3)

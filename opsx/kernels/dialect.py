@@ -88,6 +88,8 @@ class Dialect(ABC):
     """Whether it has pointers, through which a buffer can be accessed at any type and width."""
     converts_halves = True
     """Whether to use its "from_half" and "to_halves". Otherwise integer arithmetic does that."""
+    keeps_nan = False
+    """Whether its compilers simplify float code only in ways that are right for NaN too."""
     native_lanes = 1
     """The widest vector to print as one. Above 1, the dialect must also do unaligned accesses."""
 

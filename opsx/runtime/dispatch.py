@@ -66,6 +66,17 @@ class Dispatcher:
             prepared = self._prepared.get(tuple(key)) if plain else None
             if prepared is None:
                 return self._first_call(args, kwargs, tuple(key) if plain else None)
+            if prepared.shortcut is not None and out is None:
+                table = []
+                for feed in feeds:
+                    if type(feed) is Tensor and not feed.faults:
+                        table.append(feed.buffer)
+                    elif type(feed) in PYTHON_NUMBERS:
+                        table.append(feed)
+                    else:
+                        break
+                else:
+                    return prepared.shortcut(table)
             if prepared.plain and out is None and prepared.order is None:
                 return prepared.executable.run(feeds)[0]
             return prepared.run(feeds, out)

@@ -72,6 +72,7 @@ __attribute__((always_inline)) uint{n} to_half_vector(float{n} x) {{
 class OpenCL(Dialect):
     has_int64 = True
     addresses_bytes = True
+    keeps_nan = True
     thread = "(int)get_local_id(0)"
     group = "(int)get_group_id(0)"
     barrier = "barrier(CLK_LOCAL_MEM_FENCE);"

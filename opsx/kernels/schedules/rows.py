@@ -207,10 +207,15 @@ def _on_gpu(job: Job, base: RowShape, words: int, may_split: bool) -> RowShape:
     neighbours = ceil_div(base.across.length, base.across.lanes)
     side = power_of_two_below(typical(neighbours), min(threads, 32))
     enough = capabilities.compute_units * 1024
+    if side == 32 and rows < enough // 32 and threads <= steps <= 16 * threads:
+        # Narrow strips make enough groups of a small matrix, and so save a second stage.
+        side = 4 if rows >= capabilities.compute_units * 2 and rows * steps <= 16 * enough else side
 
     # Few team sizes, so that few kernels serve all shapes. A thread takes about 4 steps or more,
     # unless the rows alone cannot fill the device.
     least_steps = 1 if rows * steps < 2 * enough else max(12 // lanes, 3)
+    if not may_split and lanes == 1:
+        least_steps = min(least_steps, 2)  # Each pass would pay for loads that do not coalesce.
     teams = [
         team for team in (threads // side, 32 // side, 8 // side, 2) if 1 < team <= threads // side
     ]
