@@ -18,8 +18,9 @@ from opsx.plugin import Buffer, ceil_div
 
 LEAST_BYTES = 2**18
 """A smaller copy is not worth staging."""
-AREA_BYTES = 2**24
-_BYTES_PER_THREAD = 2**20
+AREA_BYTES = 2**25
+_BYTES_PER_THREAD = 2**22
+"""Waking a thread can take as long as copying a few megabytes."""
 _THREADS = min(os.cpu_count() or 1, 8)
 
 

@@ -91,6 +91,9 @@ class Jit(Op[P, R]):
         _PLAIN.update(type(item) for item in args if type(item) not in _PLAIN and is_foreign(item))
         if plain and len(inputs) == len(args) and _PLAIN.issuperset(map(type, inputs)):
             self._by_count[len(args)] = dispatch
+        elif plain and [len(args)] == [type(item) is list and len(item) for item in inputs]:
+            # All of them went to `*args`.
+            self._by_count[len(args)] = lambda args, kwargs: dispatch((args,), kwargs)
         return dispatch(inputs, options)
 
     def specialise(
