@@ -50,8 +50,9 @@ def load(
     else:
         try:
             content, folder = Path(model).read_bytes(), Path(model).parent
-        except OSError as error:
-            raise ModelError(f"cannot read {os.fspath(model)!r}: {error.strerror}.") from error
+        except (OSError, ValueError) as error:
+            cause = getattr(error, "strerror", error)
+            raise ModelError(f"cannot read {os.fspath(model)!r}: {cause}.") from error
 
     return _open(content, folder, {}, preference, options)
 
