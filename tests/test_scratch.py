@@ -6,8 +6,8 @@ import random
 import numpy as np
 import pytest
 
-import opsx
 from opsx.core.dtypes import row_major
+from opsx.runtime.report import report
 from opsx.runtime.scratch import pack
 from tests.onnx_frontend.tools import load, noise
 
@@ -28,11 +28,10 @@ def test_needs_that_are_alive_together_get_different_bytes(seed):
             assert spans[early].stop <= spans[late].start or spans[late].stop <= spans[early].start
 
 
-def test_a_chain_takes_the_least_memory_and_its_small_tensors_add_few_spans():
+def test_a_chain_takes_the_least_memory():
     sizes = [64, 48, *random.Random(0).choices(range(1, 16), k=40)]
     spans = set(pack({at: (256 * n, at, at + 1) for at, n in enumerate(sizes)}, 256).values())
     assert max(span.stop for span in spans) == 256 * (64 + 48)
-    assert len(spans) <= 10
 
 
 NARROWING = """
@@ -49,19 +48,16 @@ m (float[N, 8] x, float[8, 256] wide, float[256, 64] narrow, float[64, 64] squar
 """One large tensor, and then four small ones that are alive together."""
 
 
-@pytest.mark.parametrize("modifier", ["", "+gpu"])
-def test_parts_of_one_buffer_serve_many_sizes_and_are_freed_with_it(modifier):
-    device = next(x.id for x in opsx.devices() if (x.backend, x.kind) == ("cl", "cpu")) + modifier
+@pytest.mark.parametrize("device", ["cl", "cl+gpu", "gles", "gles+gpu+floor"])
+def test_tensors_that_are_packed_into_one_buffer_stay_right_at_many_sizes(device):
     model, judge = load(NARROWING, device=device), load(NARROWING, device="ref")
     weights = {"wide": noise(8, 256), "narrow": noise(256, 64), "square": noise(64, 64) / 8}
-    (pool := opsx.memory_pool(device)).empty()
-    in_use = set(pool.parts)  # Buffers that were once divided, and that tensors now hold.
-    for rows in [*range(1001, 1041, 2), 1001]:
+    for rows in [*range(1001, 1041, 8), 1001]:
         feeds = {"x": noise(rows, 8, seed=rows), **weights}
         np.testing.assert_allclose(model.run(feeds)["y"], judge.run(feeds)["y"], atol=0.01)
-    assert 0 < max(len(pool.parts[key]) for key in pool.parts.keys() - in_use) < 20
-    pool.empty()
-    assert pool.parts.keys() <= in_use
+        (executable,) = model.parts(feeds)
+        assert report(executable).scratch_bytes <= 1.25 * rows * (256 + 64) * 4
+        assert len(executable.scratch) == 1
 
 
 @pytest.mark.parametrize("shape", [(70, 100), (33, 9, 20), (5, 3), (200, 1, 64)])

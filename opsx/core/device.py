@@ -51,6 +51,9 @@ class Capabilities:
     """Whether a buffer may end with its tensor, so that kernels must not read a vector past it."""
     scarce_shared: bool = False
     """Whether all the groups on a compute unit must fit `shared_bytes` between them."""
+    part_alignment: int = 0
+    """If not 0, a tensor may start within a buffer, at a multiple of this and of 256, and each
+    kernel has a parameter of the kind "start" for each of its buffers."""
 
     def refusal(self, *specs: TensorSpec) -> str | None:
         """Return why the device cannot hold one of these tensors, if it cannot."""

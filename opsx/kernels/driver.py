@@ -1,11 +1,12 @@
 """What a backend must add to `Device` to run the kernels that opsx generates."""
 
+import sys
 from abc import abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from opsx.core.device import Buffer, Device
+from opsx.core.device import Device
 from opsx.core.errors import DeviceError
 
 if TYPE_CHECKING:
@@ -14,13 +15,19 @@ if TYPE_CHECKING:
 Launch: TypeAlias = Callable[[list[Any]], Any]
 """Enqueues a kernel, taking its arguments from a run's table. It is called under the lock."""
 
+START_UNIT = 256
+"""The bytes in which a start is counted, so that one word reaches all of any buffer."""
+
 
 @dataclass(frozen=True)
 class Parameter:
-    """A kernel's parameter: a buffer, or a number of one or two 32-bit words."""
+    """A kernel's parameter: a buffer, a number of one or two 32-bit words, or a start.
+
+    A start is a fixed word that says where in its buffer a tensor lies, in `START_UNIT`s.
+    """
 
     name: str
-    kind: Literal["buffer", "number"]
+    kind: Literal["buffer", "number", "start"]
     words: int = 1
 
 
@@ -30,7 +37,7 @@ class Kernel:
 
     It runs as a row of groups of `threads` invocations. Its first parameter is the number of the
     dispatch's first group, so that a long launch can be split. The other numbers follow, and then
-    the buffers.
+    the buffers, and then their starts if the device has a `part_alignment`.
     """
 
     name: str
@@ -39,6 +46,12 @@ class Kernel:
     parameters: tuple[Parameter, ...]
     is_serial: bool = False
     """Whether a group is one thread that shares nothing, and so could be a plain function."""
+
+    def tensors(self, arguments: Sequence[Any]) -> list[tuple[int, int]]:
+        """Return each buffer's place in the table, and the bytes in it before the tensor."""
+        given = list(zip(self.parameters, arguments, strict=True))
+        starts = {p.name: int.from_bytes(x, sys.byteorder) for p, x in given if p.kind == "start"}
+        return [(x, starts.get(p.name, 0) * START_UNIT) for p, x in given if p.kind == "buffer"]
 
 
 class KernelLimitError(DeviceError):
@@ -49,8 +62,6 @@ class KernelDevice(Device):
     """A device that compiles and runs kernels, and so gets every lowering."""
 
     dialect: "Dialect"
-    part_alignment = 0
-    """If it has `part`, what the start and the size of one are multiples of: 256 or more."""
 
     @abstractmethod
     def build(self, kernels: Sequence[Kernel]) -> list[Any]:
@@ -70,13 +81,6 @@ class KernelDevice(Device):
         in the table at which each launch finds its buffer or the bytes of its number. A launch
         sees all that earlier ones wrote.
         """
-
-    def part(self, buffer: Buffer, start: int, nbytes: int) -> Buffer:
-        """Return some bytes of a buffer that it allocated, as a buffer for kernels alone.
-
-        Parts may overlap, but not those of one launch. Each is released before its whole.
-        """
-        raise NotImplementedError
 
     def combine(self, launches: list[Launch]) -> list[Launch]:
         """Return the same work in fewer launches, if it can. Not all come from `prepare`."""

@@ -92,6 +92,8 @@ class _Printer:
         source = self.dialect.kernel(Outline(threads, numbers, buffers, local, operations, body))
         name = f"{schedule}_{hashlib.sha256(source.encode()).hexdigest()[:16]}"
         parameters = (*numbers, *(Parameter(array.name, "buffer") for array in buffers))
+        if self.dialect.capabilities.part_alignment:
+            parameters += tuple(Parameter(array.name, "start") for array in buffers)
         shares = "barrier" in operations or any(x.region.space == "shared" for x in local)
         is_serial = threads == 1 and not shares
         kernel = Kernel(name, source.replace(NAME, name), threads, parameters, is_serial)

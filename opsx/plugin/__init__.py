@@ -24,7 +24,14 @@ from opsx.core.implementation import Implementation, Reference, Routine, referen
 from opsx.core.op import Array, Number, Op, Operand, Operands, op, primitive
 from opsx.core.sizes import ceil_div
 from opsx.core.spec import Shape, Signature, Status, TensorSpec
-from opsx.kernels.driver import Kernel, KernelDevice, KernelLimitError, Launch, Parameter
+from opsx.kernels.driver import (
+    START_UNIT,
+    Kernel,
+    KernelDevice,
+    KernelLimitError,
+    Launch,
+    Parameter,
+)
 from opsx.kernels.lowering import Lowering, Rewrite, lowering
 from opsx.ops.checks import as_axes, as_axis, as_int, broadcast, require_kind
 from opsx.runtime.discovery import implementations_in
@@ -36,6 +43,7 @@ __all__ = [
     "API_VERSION",
     "DTYPES",
     "SOFTWARE",
+    "START_UNIT",
     "WATCHDOG",
     "AdoptedDevice",
     "ArgumentError",

@@ -8,10 +8,9 @@ from typing import Any
 from opsx.core import sizes, trees
 from opsx.core.device import Device
 from opsx.core.graph import Value
-from opsx.kernels.driver import KernelDevice
 from opsx.runtime.blueprint import Blueprint
 from opsx.runtime.faults import Fault, merge_faults
-from opsx.runtime.memory import Bin, Division, pool
+from opsx.runtime.memory import Bin, pool
 from opsx.runtime.numbers import Formula, Numbers, compute, packer
 from opsx.runtime.profiling import PROFILE
 from opsx.runtime.report import timed
@@ -53,8 +52,8 @@ class Executable:
             self._add(place, tensor.buffer)
         self._results = [(self._add(p), self.layout(p)) for p in blueprint.outputs]
         self.scratch: list[tuple[int, Bin]] = []
-        self._divided: list[tuple[int, slice, Division]] = []
-        """The slot of a scratch buffer, and those of its parts."""
+        self._starts: dict[Place, int] = {}
+        """The bytes before each tensor that lies within a larger buffer."""
         self._add_scratch()
         self._rest = self._table[len(self.inputs) :]
         self._actions: list[Action] | None = None
@@ -76,6 +75,9 @@ class Executable:
 
     def buffer(self, place: Place) -> int:
         return self._slots[place]
+
+    def start(self, place: Place) -> int:
+        return self._starts.get(place, 0)
 
     def number(self, value: Value) -> int:
         return self._slots[value]
@@ -117,7 +119,7 @@ class Executable:
             rest = {place: on_device[place] for place in chosen if chosen[place] not in self._slots}
             bins = {chosen[place]: pool(device).bin(chosen[place].nbytes) for place in rest}
             whole = sum(bin.nbytes for bin in bins.values())
-            alignment = device.part_alignment if isinstance(device, KernelDevice) else 0
+            alignment = device.capabilities.part_alignment
             packs = alignment and len(bins) <= _MOST_PACKED and self._is_wasteful(whole, on_device)
             if not (packs and self._add_parts(device, rest, alignment, whole)):
                 self.scratch += [(self._add(shared), bin) for shared, bin in bins.items()]
@@ -141,11 +143,9 @@ class Executable:
             return False
         if (bin := pool(device).bin(nbytes)).nbytes > otherwise - _LEAST_SAVING:
             return False
-        whole = self._add((device, Division))
-        slots = {span: self._add((device, span)) for span in dict.fromkeys(spans.values())}
-        self._slots.update((place, slots[span]) for place, span in spans.items())
-        self.scratch.append((whole, bin))
-        self._divided.append((whole, slice(whole + 1, len(self._table)), Division(bin, [*slots])))
+        self.scratch.append((slot := self._add(device), bin))
+        self._slots.update(dict.fromkeys(spans, slot))
+        self._starts.update((place, span.start) for place, span in spans.items())
         return True
 
     def _idle_outputs(self, device: Device) -> list[Shared]:
@@ -266,8 +266,6 @@ class Executable:
         try:
             for slot, bin in self.scratch:
                 table[slot] = bin.take()
-            for slot, slots, division in self._divided:
-                table[slots] = division.parts(table[slot])
             actions = self._actions or self.ready()
             with self._lock:
                 for action in actions if PROFILE.get() is None else self._profiled():

@@ -2,19 +2,14 @@
 
 import gc
 import sys
-from collections.abc import Sequence
 from numbers import Real
-from typing import cast
 
 from opsx.core.device import Buffer, Device
 from opsx.core.errors import ArgumentError, OutOfMemoryError
 from opsx.core.sizes import ceil_div
-from opsx.kernels.driver import KernelDevice
 from opsx.runtime import devices
 
 _GRAIN = 256
-_MOST_DIVISIONS = 16
-"""The ways of dividing one buffer whose parts are kept."""
 
 
 class Bin(list[Buffer]):
@@ -35,25 +30,6 @@ class Bin(list[Buffer]):
             return self.pool.allocate(self.nbytes)
 
 
-class Division:
-    """Parts of a bin's buffers, which the pool makes once for each buffer."""
-
-    def __init__(self, bin: Bin, spans: Sequence[range]) -> None:
-        self.bin, self.spans = bin, spans
-
-    def parts(self, buffer: Buffer) -> list[Buffer]:
-        """Return those of a buffer that the caller has taken. They last while it has it."""
-        known = self.bin.pool.parts.setdefault(id(buffer), {})
-        if self not in known:
-            device = cast(KernelDevice, self.bin.pool.device)
-            with device.lock:
-                if len(known) >= _MOST_DIVISIONS:
-                    for part in known.pop(next(iter(known))):
-                        device.release(part)
-                known[self] = [device.part(buffer, span.start, len(span)) for span in self.spans]
-        return known[self]
-
-
 class Pool:
     """A device's buffers, in sizes an eighth apart so that changing shapes can share them."""
 
@@ -70,8 +46,6 @@ class Pool:
         # Were a tensor in a reference cycle a buffer's only holder, the collector would finalise
         # the buffer too, and the tensor would give a freed one back.
         self._held: dict[int, tuple[Buffer, int]] = {}
-        self.parts: dict[int, dict[Division, list[Buffer]]] = {}
-        """By the id of their buffer, whose memory they would keep if they outlived it."""
 
     @property
     def limit(self) -> float | None:
@@ -131,7 +105,6 @@ class Pool:
     def forget(self, buffer: Buffer) -> None:
         """Give up a buffer that is in use, to whoever holds it."""
         with self.device.lock:
-            self._release_parts(id(buffer))
             self.allocated -= self._held.pop(id(buffer))[1]
 
     def empty(self) -> None:
@@ -154,13 +127,7 @@ class Pool:
             self.allocated = sum(nbytes for _, nbytes in self._held.values())
 
     def _release(self, key: int) -> None:
-        self._release_parts(key)
         self.device.release(self._held.pop(key)[0])
-
-    def _release_parts(self, key: int) -> None:
-        for parts in self.parts.pop(key, {}).values():
-            for part in parts:
-                self.device.release(part)
 
 
 def _references(entry: tuple[Buffer, int]) -> int:

@@ -50,7 +50,7 @@ def crowds(needs: Iterable[Need]) -> Counter[int]:
 
 
 def pack(needs: Mapping[K, Need], alignment: int) -> dict[K, range]:
-    """Give each need a span of one buffer that is free throughout its life. Many share one."""
+    """Give each need a span of one buffer that is free throughout its life."""
     crowd = crowds(needs.values())
     lives = {key: range(first, last + 1) for key, (_, first, last) in needs.items()}
     rivals = _rivals(lives)
@@ -60,12 +60,6 @@ def pack(needs: Mapping[K, Need], alignment: int) -> dict[K, range]:
     for key in sorted(needs, key=lambda key: (-busiest[key], lives[key].start)):
         nbytes = max(ceil_div(needs[key][0], alignment), 1) * alignment
         spans[key] = _lowest_gap(nbytes, [spans[other] for other in rivals[key] if other in spans])
-    # Then each moves into the span of a larger one, if it can.
-    kept: dict[range, None] = {}
-    for key in sorted(needs, key=lambda key: -len(spans[key])):
-        taken = [spans[other] for other in rivals[key]]
-        spans[key] = next((x for x in reversed(kept) if _is_clear(x, taken)), spans[key])
-        kept[spans[key]] = None
     return spans
 
 
@@ -88,7 +82,3 @@ def _lowest_gap(nbytes: int, taken: Iterable[range]) -> range:
             break
         start = max(start, span.stop)
     return range(start, start + nbytes)
-
-
-def _is_clear(span: range, taken: Iterable[range]) -> bool:
-    return all(other.stop <= span.start or span.stop <= other.start for other in taken)

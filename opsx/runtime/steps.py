@@ -10,7 +10,7 @@ import numpy as np
 from opsx.core.device import Device
 from opsx.core.graph import Value
 from opsx.core.implementation import Routine
-from opsx.kernels.driver import KernelDevice
+from opsx.kernels.driver import START_UNIT, KernelDevice
 from opsx.runtime.placement import Placed
 from opsx.runtime.programs import Program
 from opsx.runtime.tensor import Layout, Tensor
@@ -29,6 +29,7 @@ class Table(Protocol):
     def size(self, item: Any) -> Any: ...
     def layout(self, place: Place) -> Layout: ...
     def buffer(self, place: Place) -> int: ...
+    def start(self, place: Place) -> int: ...
     def number(self, value: Value) -> int: ...
     def packed(self, value: Value) -> int: ...
 
@@ -52,13 +53,17 @@ class KernelStep(Step):
 
     def bind(self, table: Table) -> list[Action]:
         arguments: list[bytes | int] = []
+        starts = []
         for item in self.call.arguments:
             if not isinstance(item, Value):
                 arguments.append(_word(table.size(item)))
+            elif item.on_host:
+                arguments.append(table.packed(item))
             else:
-                place = (item, self.device)
-                arguments.append(table.packed(item) if item.on_host else table.buffer(place))
+                arguments.append(table.buffer((item, self.device)))
+                starts.append(_word(table.start((item, self.device)) // START_UNIT))
         capabilities = self.device.capabilities
+        arguments += starts if capabilities.part_alignment else []
         groups, most = table.size(self.call.groups), capabilities.max_groups
         if budget := capabilities.max_dispatch_work:
             work = max(table.size(self.call.group_work), 1)

@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from opsx.backends.cl import dots
-from opsx.plugin import Capabilities, Parameter
+from opsx.plugin import START_UNIT, Capabilities, Parameter
 from opsx.plugin.language import C_OPERATIONS, NAME, Access, Array, Dialect, DType, Outline
 
 _TYPES = {"i1": "char", "i2": "short", "i4": "int", "i8": "long", "f4": "float", "f8": "double"}
@@ -226,6 +226,14 @@ class OpenCL(Dialect):
         for array in outline.buffers:
             element, restrict = self.type(array.region.element), "restrict " * (not array.written)
             parameters.append(f"{_qualifiers(array)} {element} *{restrict}{array.name}")
+        # Sub-buffers would need no parameters, but NVIDIA's driver crashes on releasing them.
+        movable = outline.buffers if self.capabilities.part_alignment else ()
+        parameters += [f"uint {array.name}_start" for array in movable]
+        moves = (
+            f"    {array.name} += (size_t){array.name}_start"
+            f" * {START_UNIT // array.region.element.itemsize};\n"
+            for array in movable
+        )
         helpers = (
             f"#ifndef OPSX_{name.upper()}\n#define OPSX_{name.upper()}\n{text}\n#endif\n"
             for name, text in self._helpers.items()
@@ -244,7 +252,7 @@ class OpenCL(Dialect):
             f"{_PREAMBLE}{_UNALIGNED * (self.native_lanes > 1)}{_STREAMING * streams}"
             f"{''.join(helpers)}\n"
             f"__kernel __attribute__((reqd_work_group_size({outline.threads}, 1, 1)))\n"
-            f"void {NAME}(\n    {signature})\n{{\n{''.join(arrays)}{body}\n}}\n"
+            f"void {NAME}(\n    {signature})\n{{\n{''.join([*arrays, *moves])}{body}\n}}\n"
         )
 
 

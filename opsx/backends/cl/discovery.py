@@ -1,6 +1,7 @@
 """Finding the OpenCL devices that work, and asking what they can do."""
 
 import contextlib
+import mmap
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ from opsx.backends.cl.relay import RelayDevice, can_relay
 from opsx.backends.watchdog import heed_watchdog
 from opsx.plugin import (
     DTYPES,
+    START_UNIT,
     Capabilities,
     Device,
     DeviceError,
@@ -133,7 +135,7 @@ def _capabilities(handle: Any, kind: Kind) -> Capabilities:
         dtypes=frozenset(dtype for dtype in DTYPES if has_doubles or dtype != np.float64),
         max_buffer_bytes=handle.max_mem_alloc_size,
         # Half of the parameters' bytes are left for numbers.
-        max_buffers=min(handle.max_parameter_size // 2 // (handle.address_bits // 8), 24),
+        max_buffers=min(handle.max_parameter_size // 2 // (handle.address_bits // 8 + 4), 24),
         max_threads=min(handle.max_work_group_size, handle.max_work_item_sizes[0]),
         max_groups=2**31 - 1 if handle.address_bits == 64 else 2**32 // handle.max_work_group_size,
         shared_bytes=handle.local_mem_size,
@@ -143,4 +145,6 @@ def _capabilities(handle: Any, kind: Kind) -> Capabilities:
         vector_bytes=4 * min(max(lanes, 4), 16) if vectorised else 16,
         lockstep=1 if vectorised else 32,
         features=frozenset(features),
+        # On a CPU, stores that ran just ahead of their loads within a page would stall those.
+        part_alignment=mmap.PAGESIZE if vectorised else START_UNIT,
     )

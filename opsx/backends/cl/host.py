@@ -45,9 +45,6 @@ class SharingDevice(OpenCLDevice):
 class HostDevice(SharingDevice):
     """OpenCL lets a driver work on a copy of host memory, so `discovery` tests that it does not."""
 
-    # A GPU's parts would be sub-buffers, and NVIDIA's driver crashes on releasing those.
-    part_alignment = mmap.PAGESIZE
-
     def allocate(self, nbytes: int) -> Buffer:
         # NumPy's large arrays start just after a page does. Stores that ran just ahead of their
         # loads, within the page, would stall those.
@@ -58,9 +55,6 @@ class HostDevice(SharingDevice):
             raise OutOfMemoryError(str(error)) from None
         aligned = memory[-memory.ctypes.data % alignment :]
         return self._over(aligned[:nbytes], cl.mem_flags.READ_WRITE)
-
-    def part(self, buffer: Buffer, start: int, nbytes: int) -> Buffer:
-        return self._over(buffer.hostbuf[start : start + nbytes], cl.mem_flags.READ_WRITE)
 
     def release(self, buffer: Buffer) -> None:
         self.synchronize()

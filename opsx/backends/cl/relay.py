@@ -107,6 +107,8 @@ def _source(kernels: Sequence[Kernel]) -> str:
 
 def _argument(at: int, parameter: Parameter) -> str:
     word = f"words[at[{at}]]"
+    if parameter.kind == "start":
+        return "0"  # It is added to the buffer's address once, instead of in every group.
     if parameter.kind == "buffer":
         return f"(__global void *){word}"
     return f"as_uint2({word})" if parameter.words > 1 else f"(uint){word}"
@@ -209,22 +211,29 @@ def _words(legs: Sequence[_Leg]) -> tuple[list[int], list[int], Callable[..., by
     It reads where the legs and its counters start; those values; the fixed numbers; and for each
     leg its kernel, its groups, the count of its arguments and their places. Zeros end the list.
     """
-    kinds = {
-        item: parameter.kind
-        for leg in legs
-        for parameter, item in zip(leg.kernel.parameters, leg.arguments, strict=True)
-    }
-    buffers, numbers = (
-        [item for item, kind in kinds.items() if kind == wanted and isinstance(item, int)]
-        for wanted in ("buffer", "number")
-    )
-    fixed = [item for item in kinds if isinstance(item, bytes)]
-    place = {item: at for at, item in enumerate([*buffers, *numbers, *fixed], 2)}
+    listed = [_arguments(leg) for leg in legs]
+    items = dict.fromkeys(item for arguments in listed for item in arguments)
+    parts = [item for item in items if isinstance(item, tuple)]
+    numbers = [item for item in items if isinstance(item, int)]
+    fixed = [item for item in items if isinstance(item, bytes)]
+    place = {item: at for at, item in enumerate([*parts, *numbers, *fixed], 2)}
     rest = [int.from_bytes(item, "little") for item in fixed]
-    for leg in legs:
-        rest += [leg.member.number, leg.groups, len(leg.arguments)]
-        rest += [place[item] for item in leg.arguments]
-    head = struct.Struct(f"{2 + len(buffers)}Q{'8s' * len(numbers)}")
+    for leg, arguments in zip(legs, listed, strict=True):
+        rest += [leg.member.number, leg.groups, len(arguments), *map(place.__getitem__, arguments)]
+    head = struct.Struct(f"{2 + len(parts)}Q{'8s' * len(numbers)}")
     tail = struct.pack(f"{len(rest)}Q{_LINE_BYTES}x", *rest)
     starts = 2 + len(place), (head.size + len(tail)) // 8
-    return buffers, numbers, lambda values: head.pack(*starts, *values) + tail
+    buffers = {slot: at for at, slot in enumerate(dict.fromkeys(slot for slot, _ in parts))}
+
+    def pack(values: list[Any]) -> bytes:
+        addresses = [values[buffers[slot]] + offset for slot, offset in parts]
+        return head.pack(*starts, *addresses, *values[len(buffers) :]) + tail
+
+    return [*buffers], numbers, pack
+
+
+def _arguments(leg: _Leg) -> list[Any]:
+    """Return a leg's numbers, and then the slot and the offset of each of its tensors."""
+    given = zip(leg.kernel.parameters, leg.arguments, strict=True)
+    numbers = [item for parameter, item in given if parameter.kind == "number"]
+    return [*numbers, *leg.kernel.tensors(leg.arguments)]

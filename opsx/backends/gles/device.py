@@ -174,8 +174,8 @@ class GLESDevice(KernelDevice):
     def prepare(
         self, program: Any, kernel: Kernel, groups: int, arguments: Sequence[bytes | int]
     ) -> Launch:
-        given = list(zip(kernel.parameters, arguments, strict=True))
-        buffers = list(enumerate(int(item) for p, item in given if p.kind == "buffer"))
+        given = zip(kernel.parameters, arguments, strict=True)
+        buffers = [(binding, *tensor) for binding, tensor in enumerate(kernel.tensors(arguments))]
         numbers = [item for p, item in given if p.kind == "number"]
         changing = [(at, item) for at, item in enumerate(numbers) if isinstance(item, int)]
         parts: list[Any] = [*numbers, bytes(16)]
@@ -191,8 +191,8 @@ class GLESDevice(KernelDevice):
                 for at, slot in changing:
                     parts[at] = table[slot]
                 uniform.write(join(parts)[:nbytes])
-            for binding, place in buffers:
-                table[place].mglo.bind_to_storage_buffer(binding, 0, -1)
+            for binding, place, offset in buffers:
+                table[place].mglo.bind_to_storage_buffer(binding, offset, -1)
             # After a failed bind, the shader would write into the buffer that was bound before.
             if (error := gl.error) == _NO_ERROR:
                 try:

@@ -10,7 +10,7 @@ import moderngl
 from opsx.backends.gles import egl
 from opsx.backends.gles.device import GLESDevice
 from opsx.backends.watchdog import heed_watchdog
-from opsx.plugin import SOFTWARE, Capabilities, Device, DeviceError, Kernel, Unavailable
+from opsx.plugin import SOFTWARE, START_UNIT, Capabilities, Device, DeviceError, Kernel, Unavailable
 
 _INSTALL = (
     "Install your GPU's EGL driver, or Mesa "
@@ -112,6 +112,7 @@ def _capabilities(gl: Any, name: str, software: bool) -> Capabilities:
         compute_units=optional("GL_NV_shader_thread_group", _SM_COUNT_NV) or _guess_units(name),
         features=frozenset({"atomic_max"}),
         scarce_shared=True,
+        part_alignment=START_UNIT,  # The most that OpenGL may ask of a storage buffer's offset.
     )
     if not software:
         return heed_watchdog(name, common)

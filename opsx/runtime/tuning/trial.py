@@ -52,6 +52,9 @@ class Rig:
             self._tensors[place[0]] = empty(self.layout(place))
         return self._slot(place[0], self._tensors[place[0]].buffer)
 
+    def start(self, place: Place) -> int:
+        return 0
+
     def packed(self, value: Value) -> int:
         fixed = value.formula and isinstance(value.formula[0], Fixed) and value.formula[0]
         return self._slot(value, packer(value.dtype)(fixed() if fixed else 1))
