@@ -27,6 +27,14 @@ def any_backend(request):
         yield registry().find(request.param)
 
 
+@pytest.fixture(scope="session")
+def cl_on_cpu():
+    """The OpenCL device that is the host's processor, even where "cl" means a GPU."""
+    return next(
+        device for device in opsx.devices() if (device.backend, device.kind) == ("cl", "cpu")
+    )
+
+
 @pytest.fixture
 def make_plugin():
     """Return a function that makes a plugin module of hooks, given as keywords."""

@@ -63,13 +63,13 @@ def test_a_chain_of_layers_needs_no_kernel_between_them(device):
 
 
 @pytest.mark.parametrize(("side", "channels"), [(47, 48), (14, 160)], ids=["4x4", "2x2"])
-def test_models_use_winograd_within_their_tolerance(side, channels):
+def test_models_use_winograd_within_their_tolerance(side, channels, cl_on_cpu):
     weight, bias = normal(channels, channels, 3, 3), normal(channels)
 
     def layer(x):
         return opsx.relu(opsx.conv2d(x, weight, bias, padding=[(1, 1), (2, 0)]) + x)
 
-    source = compiled(layer, normal(1, channels, side, side), device="cl").source
+    source = compiled(layer, normal(1, channels, side, side), device=cl_on_cpu).source
     assert "into_tiles" in source
 
 

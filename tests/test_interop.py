@@ -196,9 +196,9 @@ def test_an_adopted_context_that_is_not_current_is_an_error(gl):
 
 
 @pytest.fixture(scope="module", params=["cl", "integrated"])
-def sharing(request):
+def sharing(request, cl_on_cpu):
     """PoCL as it is, and taken for a GPU that reports unified memory."""
-    device = registry().find("cl")
+    device = cl_on_cpu
     if request.param == "integrated":
         capabilities = device.capabilities
         device = discovery._open(99, "gpu", device.queue.device)

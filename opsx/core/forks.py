@@ -30,7 +30,7 @@ def disable_in_forks(driver: object) -> None:
         driver.__dict__ = {"_inherited": driver.__dict__}
         driver.__class__ = _Forked
 
-    _at_fork(after_in_child=disable)
+    at_fork(after_in_child=disable)
 
 
 def new_lock(*, delays_forks: bool = False) -> Any:
@@ -41,7 +41,7 @@ def new_lock(*, delays_forks: bool = False) -> Any:
     lock = threading.RLock()
     _LOCKS.add(lock)
     if delays_forks:
-        _at_fork(before=lock.acquire, after_in_parent=lock.release)
+        at_fork(before=lock.acquire, after_in_parent=lock.release)
     return lock
 
 
@@ -51,5 +51,5 @@ def _free_locks() -> None:
 
 
 _LOCKS: weakref.WeakSet[Any] = weakref.WeakSet()
-_at_fork: Any = getattr(os, "register_at_fork", lambda **_: None)
-_at_fork(after_in_child=_free_locks)
+at_fork: Any = getattr(os, "register_at_fork", lambda **_: None)
+at_fork(after_in_child=_free_locks)

@@ -94,6 +94,9 @@ class Dialect(ABC):
     """Whether to use its "from_half" and "to_halves". Otherwise integer arithmetic does that."""
     keeps_nan = False
     """Whether its compilers simplify float code only in ways that are right for NaN too."""
+    joins_conditions = False
+    """Whether a branch may test a tree of `||` over lanes, which NVIDIA's shader compiler has got
+    wrong. Otherwise each lane sets a bit of a word."""
     has_exp = False
     """Whether its "exp" is quick, and right to a few ULP for every float32."""
     extreme_lanes = 0

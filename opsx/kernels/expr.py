@@ -343,8 +343,7 @@ def spread(value: Expr, lanes: int) -> Expr:
 
 
 def any_lane(condition: Expr) -> Expr:
-    if condition.lanes > 2 and not current().dialect.keeps_nan:
-        # NVIDIA's GLSL compiler has got a tree of `||` wrong, so each lane sets a bit of a word.
+    if condition.lanes > 2 and not current().dialect.joins_conditions:
         word = constant(0, UINT32)
         for at in range(condition.lanes):
             word |= select(condition[at], constant(1 << at % 32, UINT32), 0)

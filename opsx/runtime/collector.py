@@ -1,9 +1,10 @@
 """Keeping Python's cycle collector out of planning."""
 
 import gc
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+from opsx.core.forks import at_fork
 
 _PAUSES: set[object] = set()
 """The blocks that found the collector on, and so must turn it on again."""
@@ -34,5 +35,4 @@ def _resume() -> None:
         gc.enable()
 
 
-if hasattr(os, "register_at_fork"):
-    os.register_at_fork(after_in_child=_resume)
+at_fork(after_in_child=_resume)

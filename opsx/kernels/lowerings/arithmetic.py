@@ -5,7 +5,6 @@ import operator
 from opsx.core.dtypes import FLOAT32, INT32
 from opsx.kernels.control import Variable, branch
 from opsx.kernels.expr import Expr, any_lane, constant, isnan, maximum, minimum, select, strict
-from opsx.kernels.ir import current
 from opsx.kernels.math import division, exponential
 from opsx.kernels.math.floats import copysign
 from opsx.kernels.rules import elementwise
@@ -69,9 +68,6 @@ def power(x: Expr, y: Expr) -> Expr:
         with branch(~small):
             result.value = exponential.pow(x, y)
         return result.value
-    if not current().dialect.keeps_nan:
-        # NVIDIA's GLSL compiler has skipped the first branch below for some patterns of lanes.
-        return select(small, _by_squaring(x, count, 5), exponential.pow(x, y))
     result = Variable(x, y.lanes, "power")
     with branch(any_lane(small)):
         result.value = _by_squaring(x, count, 5)

@@ -13,7 +13,7 @@ from opsx.core.sizes import ceil_div, derive
 from opsx.kernels.control import below, group_number, loop
 from opsx.kernels.conversions import truncate
 from opsx.kernels.expr import Expr, builtin, constant, minimum, multiply_add, select
-from opsx.kernels.index import Coordinates, Index, divides, lane, ravel, unravel
+from opsx.kernels.index import Coordinates, Index, lane, ravel, unravel
 from opsx.kernels.job import Job
 from opsx.kernels.math.floats import isfinite
 from opsx.kernels.rules import Order, Schedule
@@ -46,12 +46,6 @@ def _confined(place: Expr, size: int, how: Confinement) -> Expr:
     if padding == "zeros":
         return place
     return select(place < 0, 0, select(place > size - 1, size - 1, place))
-
-
-def _vector(number: Index, lanes: int, size: int) -> Index:
-    """Like `whole_vector`, but known to be aligned where the size allows."""
-    aligned = divides(lanes, size)
-    return number * lanes + lane(lanes) if aligned else whole_vector(number, lanes, size)
 
 
 def _read(job: Job, image: Index, channels: Index, pixels: Index) -> Expr:
@@ -151,7 +145,7 @@ class Interpolate(Schedule):
             points = run * side + lane(side)
             taps = self._taps(job, image, points)
             with loop(own, "channels", unroll=1) as turn:
-                some = _vector(vector + turn, lanes, channels)
+                some = whole_vector(vector + turn, lanes, channels)
                 read = functools.partial(_read, job, image, some)
                 self._tile(job, (image, some, points), taps, read)
 
@@ -168,13 +162,13 @@ class Interpolate(Schedule):
             loop(minimum(blocks - core * own, own), "block", turns=own) as turn,
         ):
             image, vector = unravel(Index.of((core * own + turn).expr, blocks), grid)
-            some = _vector(vector, lanes, channels)
+            some = whole_vector(vector, lanes, channels)
 
             def place(pixel: Index) -> Index:
                 return (core * squares * lanes + pixel) * lanes + lane(lanes)
 
             with loop(squares, "pixels", unroll=1) as square:
-                run = _vector(square, lanes, pixels)
+                run = whole_vector(square, lanes, pixels)
                 rows = [_read(job, image, some[at], run) for at in range(lanes)]
                 for at, column in enumerate(turned(rows)):
                     held[place(run[at])] = column

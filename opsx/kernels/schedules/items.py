@@ -8,7 +8,7 @@ from opsx.core.dtypes import INT32
 from opsx.core.sizes import ceil_div, derive, varies
 from opsx.kernels.control import branch, loop, thread
 from opsx.kernels.expr import minimum, parameter
-from opsx.kernels.index import Index, clamped, lane
+from opsx.kernels.index import Index, clamped, divides, lane
 from opsx.kernels.job import Job
 
 _WORK_PER_CPU_THREAD = 512
@@ -27,9 +27,14 @@ def power_of_two_above(size: int, most: int) -> int:
     return power_of_two_below(2 * size - 1, most)
 
 
+def overlapping(first: Index, part: int, size: int) -> Index:
+    """Return where a part of `size` starts. The last overlaps the one before, and so is whole."""
+    return first if divides(part, size) else clamped(first, size - part + 1)
+
+
 def whole_vector(number: Index, lanes: int, size: int) -> Index:
-    """Return a vector's places along an axis. The last one overlaps the one before."""
-    return clamped(number * lanes, size - lanes + 1) + lane(lanes)
+    """Return a vector's places along an axis that has at least `lanes`."""
+    return overlapping(number * lanes, lanes, size) + lane(lanes)
 
 
 def group_size(capabilities: Capabilities) -> int:

@@ -11,7 +11,7 @@ from opsx.kernels.index import Coordinates, Index, arrange, divides, lane, unrav
 from opsx.kernels.job import Job
 from opsx.kernels.layout import is_row_major
 from opsx.kernels.rules import Map, Order
-from opsx.kernels.schedules.items import each_item, power_of_two_below
+from opsx.kernels.schedules.items import each_item, overlapping, power_of_two_below
 from opsx.kernels.schedules.transposing import turn_tiles
 
 Body = Callable[[Coordinates], None]
@@ -75,9 +75,8 @@ def sweep(
             row, stretch = unravel(item, (rows, stretches))
             with loop(minimum(vectors - stretch * _STRETCH, turns), "vector") as turn:
                 column = Index.of((stretch * _STRETCH + turn).expr, vectors) * lanes
-                if not even:
-                    # A CPU needs no alignment, so each row's last vector overlaps the one before.
-                    column = Index.of(minimum(column, length - lanes), length - lanes + 1)
+                # A CPU needs no alignment, so each row's last vector is whole too.
+                column = overlapping(column, lanes, length)
                 body(arrange(order, _in_row(row, column + lane(lanes), sizes, outer)))
         return even
     with each_item(job, name, ceil_div(count, lanes), cost) as item:

@@ -18,13 +18,13 @@ from opsx.core.dtypes import BOOL
 from opsx.core.sizes import ceil_div, derive, holds, typical, varies
 from opsx.core.spec import Shape
 from opsx.kernels.control import below
-from opsx.kernels.expr import Expr, constant, minimum
+from opsx.kernels.expr import Expr, constant
 from opsx.kernels.index import Coordinates, Index, divides, lane, unravel
 from opsx.kernels.ir import current
 from opsx.kernels.job import Job
 from opsx.kernels.layout import long_axes
 from opsx.kernels.rules import Order
-from opsx.kernels.schedules.items import power_of_two_above, power_of_two_below
+from opsx.kernels.schedules.items import overlapping, power_of_two_above, power_of_two_below
 
 RUN = 32
 """The most terms in a running float sum; longer ones are sums of such sums."""
@@ -65,9 +65,8 @@ class Walk:
         run, vector = unravel(step, (math.prod(outer), self.per_run))
         first, even = vector * self.lanes, divides(self.lanes, self.length)
         overlaps = not even and current().capabilities.lockstep == 1 and self.length >= self.lanes
-        start, last = first, self.length - self.lanes
-        if overlaps:  # A CPU needs no alignment, so the last vector ends with the row, unmasked.
-            start = Index.of(minimum(first, last), last + 1)
+        # A CPU needs no alignment, so the last vector ends with the row, unmasked.
+        start = overlapping(first, self.lanes, self.length) if overlaps else first
         place = start + lane(self.lanes)
         coordinates = unravel(run, outer) + unravel(place, self.sizes[len(outer) :])
         if even or overlaps:

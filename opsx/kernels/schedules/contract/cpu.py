@@ -17,8 +17,8 @@ from opsx.core.sizes import ceil_div, typical, varies
 from opsx.kernels.control import Variable, below, loop, prefetch
 from opsx.kernels.expr import Expr, minimum, select
 from opsx.kernels.index import Coordinates, Index, lane, ravel, unravel
-from opsx.kernels.schedules.contract.product import Product, overlapping, padding_value
-from opsx.kernels.schedules.items import each_item, power_of_two_below
+from opsx.kernels.schedules.contract.product import Product, padding_value
+from opsx.kernels.schedules.items import each_item, overlapping, power_of_two_below
 from opsx.kernels.schedules.turning import Vectors, turned
 
 _CACHED_ELEMENTS = 2**15

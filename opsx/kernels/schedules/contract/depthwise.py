@@ -16,8 +16,8 @@ from opsx.kernels.index import Coordinates, Index, clamped, lane, unravel
 from opsx.kernels.job import Job
 from opsx.kernels.layout import long_axes
 from opsx.kernels.rules import Order, Schedule
-from opsx.kernels.schedules.contract.product import accumulator, overlapping, padding_value, slid
-from opsx.kernels.schedules.items import each_item, power_of_two_below
+from opsx.kernels.schedules.contract.product import accumulator, padding_value, slid
+from opsx.kernels.schedules.items import each_item, overlapping, power_of_two_below
 from opsx.kernels.schedules.map import sweep
 from opsx.kernels.schedules.turning import Vectors
 from opsx.ops.windows import Window

@@ -10,8 +10,8 @@ from opsx.core.sizes import holds, varies
 from opsx.core.spec import Shape
 from opsx.kernels.control import Variable, group_number, masked, prefetch
 from opsx.kernels.dots import dot_add
-from opsx.kernels.expr import Expr, computed_as, constant, minimum, multiply_add, strict
-from opsx.kernels.index import Coordinates, Index, divides, lane, ravel, unravel
+from opsx.kernels.expr import Expr, computed_as, constant, multiply_add, strict
+from opsx.kernels.index import Coordinates, Index, lane, ravel, unravel
 from opsx.kernels.job import Job
 from opsx.ops.windows import Window
 
@@ -52,13 +52,6 @@ def is_padded(window: Window) -> bool:
 def padding_value(dtype: DType) -> Expr:
     """Return a zero that no compiler can see, lest it drop the NaN of zero times infinity."""
     return strict(constant(0, dtype)) if dtype.kind == "f" else constant(0, dtype)
-
-
-def overlapping(first: Index, part: int, size: int) -> Index:
-    """Return where a part of `size` starts. The last overlaps the one before, and so is whole."""
-    if divides(part, size):
-        return first
-    return Index.of(minimum(first.expr, size - part), size - part + 1)
 
 
 def slid(
