@@ -53,6 +53,36 @@ def test_a_tensor_is_made_used_and_freed_on_different_threads(device, pool, thre
     assert pool.allocated == before
 
 
+@pytest.mark.parametrize("lasting", [True, False], ids=["lasting", "new"])
+def test_a_thread_sees_the_work_that_another_has_only_enqueued(device, lasting):
+    zeros = opsx.asarray(np.zeros(2**26 if device.kind == "gpu" else 2**12, np.float32))
+
+    def on(executor, job):
+        with ThreadPoolExecutor(1) as new:
+            return (executor if lasting else new).submit(job).result()
+
+    with ThreadPoolExecutor(1) as first, ThreadPoolExecutor(1) as second:
+        for n in range(1, 21):
+            total = on(first, lambda n=n: zeros + n + n + n + n)
+            assert on(second, lambda total=total: total[-1].item()) == 4 * n
+            first, second = second, first
+
+
+def test_a_context_that_is_released_without_waiting_is_awaited_by_the_next_thread():
+    code = """
+        from concurrent.futures import ThreadPoolExecutor
+        from opsx.backends.gles import egl, fence
+        egl._SLOW_TO_RELEASE, waits, wait = b"", [], fence.Fence.wait
+        fence.Fence.wait = lambda self: waits.append(wait(self))
+        x = opsx.asarray(np.ones(8, np.float32), device="gles") * 2
+        waits.clear()
+        y = x + x
+        same_thread = len(waits)
+        print(same_thread, ThreadPoolExecutor(1).submit(y.numpy).result()[0], len(waits))
+    """
+    assert in_new_process(code, "gles") == "0 4.0 1"
+
+
 def test_threads_may_race_to_the_very_first_call(device):
     code = """
         from concurrent.futures import ThreadPoolExecutor

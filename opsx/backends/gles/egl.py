@@ -11,13 +11,17 @@ from ctypes import byref, c_char_p, c_int, c_void_p
 from types import SimpleNamespace
 from typing import Any
 
+from opsx.backends.gles.fence import Fence
 from opsx.plugin import DeviceError, disable_in_forks
 
-_NONE, _EXTENSIONS, _DRAW, _READ = 0x3038, 0x3055, 0x3059, 0x305A
+_NONE, _VENDOR, _EXTENSIONS, _DRAW, _READ = 0x3038, 0x3053, 0x3055, 0x3059, 0x305A
 _PLATFORM_DEVICE, _PLATFORM_SURFACELESS, _OPENGL_ES_API = 0x313F, 0x31DD, 0x30A0
 _CONFIG = {0x3040: 0x40, 0x3033: 0x1}  # RENDERABLE_TYPE: OPENGL_ES3, SURFACE_TYPE: PBUFFER
 _VERSION = {0x3098: 3, 0x30FB: 1}  # CONTEXT_MAJOR_VERSION, CONTEXT_MINOR_VERSION
 _REPORT_RESETS = {0x3138: 0x31BF}  # RESET_NOTIFICATION_STRATEGY_EXT: LOSE_CONTEXT_ON_RESET_EXT
+_QUICK_RELEASE = {0x2097: 0}  # CONTEXT_RELEASE_BEHAVIOR_KHR: NONE
+_SLOW_TO_RELEASE = b"NVIDIA"
+"""The vendor whose ordinary release of a context waits for the GPU."""
 
 # A result type and the arguments' types: p is a pointer or handle, i an integer, s a string.
 _TYPES = {"p": c_void_p, "i": c_int, "q": ctypes.c_uint64, "s": c_char_p}
@@ -108,16 +112,14 @@ def _failure(what: str) -> DeviceError:
     return DeviceError(f"{what} (EGL error {_egl().GetError():#x}).")
 
 
-def _create_context(display: int) -> int:
+def _create_context(display: int, quick: bool) -> int:
     egl, config, count = _egl(), c_void_p(), c_int()
-    if not egl.Initialize(display, None, None):
-        raise _failure("an EGL device does not start")
     egl.ChooseConfig(display, _attributes(_CONFIG), byref(config), 1, byref(count))
     api = egl.QueryAPI()
     egl.BindAPI(_OPENGL_ES_API)
     try:
-        for wanted in (_VERSION | _REPORT_RESETS, _VERSION):
-            context: int = egl.CreateContext(display, config, None, _attributes(wanted))
+        for extras in (*[_REPORT_RESETS | _QUICK_RELEASE] * quick, _REPORT_RESETS, {}):
+            context: int = egl.CreateContext(display, config, None, _attributes(_VERSION | extras))
             if context:
                 break
         else:
@@ -133,14 +135,20 @@ class Context:
     A GL call on any other thread silently does nothing. On leaving, the thread gets back the EGL
     or GLX context that it came with.
 
-    Releasing it flushes, at a cost. EGL_KHR_context_flush_control can turn that off, but NVIDIA's
-    driver then gives stale results once the context moves between threads.
+    NVIDIA's is released without waiting. Its driver then keeps no order between the work of two
+    threads, even across glFinish, so each holder leaves a fence that another thread waits for.
     """
 
     def __init__(self, display: int) -> None:
         self._egl, self._glx = _egl(), _glx()
         self._make_current = functools.partial(self._egl.MakeCurrent, display, None, None)
-        self._handle = _create_context(display)
+        if not self._egl.Initialize(display, None, None):
+            raise _failure("an EGL device does not start")
+        quick = _SLOW_TO_RELEASE in (self._egl.QueryString(display, _VENDOR) or b"")
+        self._handle = _create_context(display, quick)
+        self._fence = Fence(function) if quick else None
+        self._last_thread = threading.local()
+        """Only the last holder finds an attribute in it. A thread's id may be a dead one's."""
         self._lock: Any = threading.RLock()
         self._let_go = functools.partial(self._make_current, None)
         self._holds: list[list[Callable[[], Any]]] = []
@@ -160,6 +168,10 @@ class Context:
                 hold.append(self._let_go)
                 if not self._make_current(self._handle):
                     raise _failure("the OpenGL ES context is lost")
+                if self._fence:
+                    if not hasattr(self._last_thread, "held"):
+                        self._take_over(self._fence)
+                    hold.append(self._fence.set)
         except BaseException:
             if self._lock._is_owned():
                 if not any(other is hold for other in self._holds):
@@ -171,14 +183,20 @@ class Context:
         hold = self._holds[-1]
         del self._holds[-1]
         try:
-            if hold:
-                try:
-                    hold[-1]()
-                finally:
-                    if hold[0] is not hold[-1]:
-                        hold[0]()
+            while hold:
+                hold[-1]()
+                del hold[-1]
         finally:
-            self._lock.release()
+            try:
+                while hold:  # Ctrl-C has struck. Each call is safe to repeat.
+                    hold.pop()()
+            finally:
+                self._lock.release()
+
+    def _take_over(self, fence: Fence) -> None:
+        fence.wait()
+        self._last_thread = threading.local()
+        self._last_thread.held = True
 
     def _set_host_aside(self, context: int | None, undo: list[Callable[[], Any]]) -> None:
         """Add to `undo` the call that brings back this thread's EGL or GLX context."""

@@ -7,21 +7,20 @@ from typing import Any
 import numpy as np
 
 from opsx.backends.gles import egl
+from opsx.backends.gles.fence import Fence
 from opsx.backends.staging import AREA_BYTES
 from opsx.plugin import Buffer
 
 EXTENSION = "GL_EXT_buffer_storage"
 
-_COPY_READ_BUFFER, _GPU_COMMANDS_COMPLETE, _TIMEOUT_EXPIRED = 0x8F36, 0x9117, 0x911B
-_READ_WRITE_PERSISTENT_COHERENT, _CLIENT_STORAGE, _FLUSH_COMMANDS = 0xC3, 0x200, 1
-_SECOND = 10**9
+_COPY_READ_BUFFER, _READ_WRITE_PERSISTENT_COHERENT, _CLIENT_STORAGE = 0x8F36, 0xC3, 0x200
 
 
 class MappedArea:
     """`checked(doing, function, *args)` makes a GL call and raises its error."""
 
     def __init__(self, gl: Any, checked: Callable[..., Any]) -> None:
-        self._checked, self._fence = checked, None
+        self._checked, self._fence = checked, Fence(egl.function)
         self._bind = egl.function("glBindBuffer", "iii")
         self._buffer = checked("allocating", gl.buffer, reserve=4)
         self._bind(_COPY_READ_BUFFER, self._buffer.glo)
@@ -32,9 +31,6 @@ class MappedArea:
         address = checked("mapping", map_range, _COPY_READ_BUFFER, 0, AREA_BYTES, access)
         self.memory = np.ctypeslib.as_array((ctypes.c_ubyte * AREA_BYTES).from_address(address))
         self._copy_range = egl.function("glCopyBufferSubData", "iiippp")
-        self._make_fence = egl.function("glFenceSync", "pii")
-        self._await_fence = egl.function("glClientWaitSync", "ipiq")
-        self._delete_fence = egl.function("glDeleteSync", "ip")
 
     def send(self, buffer: Buffer, start: int, nbytes: int) -> None:
         self._copy(self._buffer, 0, buffer, start, nbytes)
@@ -49,13 +45,7 @@ class MappedArea:
         self._bind(targets[0], source.glo)
         self._bind(targets[1], target.glo)
         self._checked("staging a copy", self._copy_range, *targets, read_at, write_at, nbytes)
-        old, self._fence = self._fence, self._make_fence(_GPU_COMMANDS_COMPLETE, 0)
-        self._delete_fence(old)
-        self._await_fence(self._fence, _FLUSH_COMMANDS, 0)  # Only to start the copy.
+        self._fence.set()
 
     def wait(self) -> None:
-        while self._fence and (
-            self._checked("waiting", self._await_fence, self._fence, _FLUSH_COMMANDS, _SECOND)
-            == _TIMEOUT_EXPIRED
-        ):
-            pass
+        self._checked("waiting", self._fence.wait)
