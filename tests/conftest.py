@@ -1,6 +1,7 @@
 """Fixtures that name devices. A backend that is missing fails its tests; it never skips them."""
 
 import copy
+import dataclasses
 import types
 
 import pytest
@@ -33,6 +34,18 @@ def cl_on_cpu():
     return next(
         device for device in opsx.devices() if (device.backend, device.kind) == ("cl", "cpu")
     )
+
+
+@pytest.fixture
+def gles_like():
+    """Return a function that gives `gles` with GPU-shaped kernels, and these capabilities."""
+
+    def make(**capabilities):
+        device = copy.copy(registry().find("gles+gpu"))
+        device.capabilities = dataclasses.replace(device.capabilities, **capabilities)
+        return device
+
+    return make
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ def compiled(function, *arrays, device):
 FLOAT_TILES = [tile for tile in tiles.TILES if not isinstance(tile, tiles.WarpTile)]
 
 
-@pytest.mark.parametrize("tile", FLOAT_TILES, ids=lambda tile: "-".join(map(str, tile)))
+@pytest.mark.parametrize("tile", FLOAT_TILES, ids=str)
 def test_each_tile_handles_edges_in_every_direction(tile, monkeypatch):
     # llvmpipe compiles quicker, but has too little shared memory for some.
     device = "cl+gpu" if tile.staged * 4 > 32_768 else "gles+gpu"
@@ -38,6 +38,16 @@ def test_each_tile_handles_edges_in_every_direction(tile, monkeypatch):
     depth = 2 * tile.depth + 4
     a, b = normal(tile.rows + 3, depth), normal(depth, tile.columns + 4)
     compiled(lambda a, b: a @ b, a, b, device=device)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "int8"])
+def test_a_large_gpu_gets_its_inner_loop_written_out(dtype, gles_like):
+    a, b = (np.round(normal(*shape) * 20).astype(dtype) for shape in [(70, 300), (300, 45)])
+    device = gles_like(compute_units=64)
+    plan = opsx.configure(opsx.matmul, a, b, device=device)
+    assert "for (int step" in plan.source
+    assert "for (int k" not in plan.source
+    np.testing.assert_array_equal(plan(a, b), opsx.matmul(a, b, device="ref"))
 
 
 @pytest.mark.parametrize("device", SHAPES)

@@ -70,3 +70,13 @@ def test_a_shortcut_needs_no_larger_buffer_than_the_device_has(device, op, dtype
     specs = [opsx.TensorSpec(shape, dtype) for shape in shapes]
     status = opsx.validate(op, *specs, **options, device=device)
     assert status, status.reason
+
+
+@pytest.mark.parametrize("shape", [(8193, 1), (128, 128), (151, 257)])
+def test_a_map_that_outgrows_the_address_cache_covers_every_element(shape, gles_like):
+    device = gles_like(mapped_bytes=64, compute_units=1)
+    x = np.arange(np.prod(shape), dtype=np.float32).reshape(shape)
+    for other in (x[::-1].copy(), x[1]):
+        plan = opsx.configure(opsx.subtract, x, other, device=device)
+        assert "for (int i" in plan.source
+        np.testing.assert_array_equal(plan(x, other), x - other)

@@ -51,6 +51,8 @@ class Capabilities:
     """Whether a buffer may end with its tensor, so that kernels must not read a vector past it."""
     scarce_shared: bool = False
     """Whether all the groups on a compute unit must fit `shared_bytes` between them."""
+    mapped_bytes: int | None = None
+    """The memory whose page addresses it can cache, if a kernel is slow that streams more."""
     part_alignment: int = 0
     """If not 0, a tensor may start within a buffer, at a multiple of this and of 256, and each
     kernel has a parameter of the kind "start" for each of its buffers."""

@@ -60,6 +60,14 @@ def loop(
 
 
 @contextmanager
+def copies(count: int, name: str = "i") -> Iterator[Index]:
+    """Like `loop`, but printed once for each turn. It costs less to write than a Python `for`."""
+    with loop(count, name) as turn:
+        current().copied.update(term.source.parts[0] for term in turn.terms)
+        yield turn
+
+
+@contextmanager
 def branch(condition: Expr) -> Iterator[None]:
     """Run the body if a condition of one lane holds."""
     assert condition.dtype == BOOL

@@ -97,6 +97,8 @@ class Dialect(ABC):
     joins_conditions = False
     """Whether a branch may test a tree of `||` over lanes, which NVIDIA's shader compiler has got
     wrong. Otherwise each lane sets a bit of a word."""
+    unrolls = False
+    """Whether its `loop` can ask the compiler to unroll."""
     has_exp = False
     """Whether its "exp" is quick, and right to a few ULP for every float32."""
     extreme_lanes = 0

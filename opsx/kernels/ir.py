@@ -76,6 +76,8 @@ class Builder:
         self.interned: dict[Hashable, Any] = {}
         """What is valid in every scope: constants, parameters and the terms of indices."""
         self.last_block: Instruction | None = None
+        self.copied: set[Instruction] = set()
+        """The loops that are printed once for each turn."""
         self.turns: dict[Instruction, int] = {}
         """About how often each loop's body runs."""
         self._block = self.body

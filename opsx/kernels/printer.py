@@ -1,6 +1,7 @@
 """From instructions to source text, through a dialect."""
 
 import hashlib
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -239,10 +240,21 @@ class _Printer:
 
     def _loop(self, statement: Instruction) -> None:
         self.texts[statement] = [name := self._fresh(statement.name)]
+        if statement in self.builder.copied:
+            return self._copies(statement, name)
         for line in self.dialect.loop(name, self._text(statement.args[0])[0], statement.detail):
             self._line(line)
         self._nested(statement.blocks[0])
         self._line("}")
+
+    def _copies(self, statement: Instruction, counter: str) -> None:
+        start = len(self.lines)
+        self._line("{")
+        self._nested(statement.blocks[0])
+        self._line("}")
+        pieces = re.split(rf"\b{counter}\b", "\n".join(self.lines[start:]))
+        turns = (self.dialect.literal(n, statement.type) for n in range(statement.args[0].detail))
+        self.lines[start:] = [turn.join(pieces) for turn in turns]
 
     def _branch(self, statement: Instruction) -> None:
         (condition,) = statement.args

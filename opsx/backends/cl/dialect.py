@@ -102,6 +102,7 @@ class OpenCL(Dialect):
     has_int64 = True
     addresses_bytes = True
     keeps_nan = True
+    unrolls = True
     joins_conditions = True
     thread = "(int)get_local_id(0)"
     group = "(int)get_group_id(0)"

@@ -112,6 +112,7 @@ def _capabilities(gl: Any, name: str, software: bool) -> Capabilities:
         compute_units=optional("GL_NV_shader_thread_group", _SM_COUNT_NV) or _guess_units(name),
         features=frozenset({"atomic_max"}),
         scarce_shared=True,
+        mapped_bytes=2**29 if "nvidia" in name.lower() else None,
         part_alignment=START_UNIT,  # The most that OpenGL may ask of a storage buffer's offset.
     )
     if not software:

@@ -13,6 +13,8 @@ from opsx.kernels.job import Job
 
 _WORK_PER_CPU_THREAD = 512
 """Vector operations that make up for starting a group on a CPU."""
+_THREADS_PER_UNIT = 2048
+_MOST_TURNS = 1024
 
 
 def power_of_two_below(size: int, most: int) -> int:
@@ -68,6 +70,18 @@ def each_item(job: Job, name: str, count: int, cost: int = 1) -> Iterator[Index]
         first = group * turns
         with loop(minimum(count - first, turns), "turn") as turn:
             yield Index.of((first + turn).expr, count)
+
+
+@contextmanager
+def each_item_in_stretches(job: Job, name: str, count: int) -> Iterator[Index]:
+    """Like `each_item` on a GPU, in one wave of groups that each keep to pages of their own."""
+    threads = group_size(job.capabilities)
+    turns = ceil_div(count, job.capabilities.compute_units * _THREADS_PER_UNIT)
+    turns = derive(min, turns, _MOST_TURNS)
+    with job.kernel(name, ceil_div(count, turns * threads), threads) as group, loop(turns) as turn:
+        item = (group * turns + turn) * threads + thread()
+        with branch(item < count):
+            yield Index.of(item.expr, count)
 
 
 def stretches(count: int, most: int) -> Iterator[tuple[int, int]]:

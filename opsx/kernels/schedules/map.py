@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 
 from opsx.core.sizes import ceil_div, derive, typical
 from opsx.core.spec import Shape
@@ -11,13 +12,20 @@ from opsx.kernels.index import Coordinates, Index, arrange, divides, lane, unrav
 from opsx.kernels.job import Job
 from opsx.kernels.layout import is_row_major
 from opsx.kernels.rules import Map, Order
-from opsx.kernels.schedules.items import each_item, overlapping, power_of_two_below
+from opsx.kernels.schedules.items import (
+    each_item,
+    each_item_in_stretches,
+    overlapping,
+    power_of_two_below,
+)
 from opsx.kernels.schedules.transposing import turn_tiles
 
 Body = Callable[[Coordinates], None]
 
 _LONG_CHAIN = 12
 """The cost from which a CPU computes several vectors at once."""
+_MEMORY_BOUND = 28
+"""The greatest cost at which a GPU waits for its memory."""
 _STRETCH = 256
 """The most vectors of a row that one item on a CPU covers."""
 
@@ -79,7 +87,7 @@ def sweep(
                 column = overlapping(column, lanes, length)
                 body(arrange(order, _in_row(row, column + lane(lanes), sizes, outer)))
         return even
-    with each_item(job, name, ceil_div(count, lanes), cost) as item:
+    with _each_vector(job, name, ceil_div(count, lanes), cost) as item:
         first = item * lanes
         row, column = divmod(first, length) if outer else (Index(), first)
         fits = (column + (lanes - 1)).within(length)
@@ -89,6 +97,14 @@ def sweep(
             with otherwise(), loop(lanes, "lane", unroll=1) as step, branch(first + step < count):
                 body(arrange(order, unravel(Index.of((first + step).expr, count), sizes)))
     return True
+
+
+def _each_vector(job: Job, name: str, count: int, cost: int) -> AbstractContextManager[Index]:
+    if (mapped := job.capabilities.mapped_bytes) and cost <= _MEMORY_BOUND:
+        tensors = (x for x in (job.root, *job.group.leaves) if _is_streamed(x.shape, count))
+        if typical(sum(x.size * x.dtype.itemsize for x in tensors)) > mapped:
+            return each_item_in_stretches(job, name, count)
+    return each_item(job, name, count, cost)
 
 
 def _in_row(row: Index, column: Index, sizes: Shape, outer: int) -> Coordinates:

@@ -7,6 +7,7 @@ Shared memory is only accessed in vectors of four, which every dialect can do.
 
 import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import partial
 
@@ -18,6 +19,7 @@ from opsx.kernels.control import (
     barrier,
     below,
     branch,
+    copies,
     loop,
     masked,
     thread,
@@ -25,6 +27,7 @@ from opsx.kernels.control import (
 from opsx.kernels.conversions import truncate
 from opsx.kernels.expr import Expr, constant, select, shuffle, spread
 from opsx.kernels.index import Coordinates, Index, divides, lane, unravel
+from opsx.kernels.job import Job
 from opsx.kernels.schedules.contract import warps
 from opsx.kernels.schedules.contract.product import Product
 from opsx.kernels.schedules.contract.tiles import Tile, WarpTile, choose_tile
@@ -253,7 +256,7 @@ def _multiply(
     carried = _Carried(sums) if product.form.in_floats else None
     held = [_Held(fetched) for fetched in fetch(first)]
     with loop(steps, "step", unroll=1) as step:
-        stage = step % 2 * stage_size
+        stage = step % tile.stages * stage_size
         for operand, offset, values in zip(operands, offsets, held, strict=True):
             operand.put(shared, stage + offset, values.get())
         barrier()
@@ -264,12 +267,22 @@ def _multiply(
                 ):
                     values.set(fetched)
         share = tile.depth // tile.slices // (warps.DEPTH if isinstance(tile, WarpTile) else 1)
-        with loop(share, "k", unroll=share) as k:
+        with _inner_loop(product.job, share) as k:
             accumulate(partial(staged, stage), k * tile.slices + part)
+        if tile.stages == 1:
+            barrier()
         if carried and (varies(steps) or steps * share > _EXACT_TERMS):
             with branch((step + 1) % (_EXACT_TERMS // share) == 0):
                 carried.take()
     return carried.totals() if carried else [[total.value for total in row] for row in sums]
+
+
+def _inner_loop(job: Job, turns: int) -> AbstractContextManager[Index]:
+    # Only large GPUs are sure to have the registers and the cache for so much code.
+    large = job.capabilities.compute_units >= 64
+    if not job.target.dialect.unrolls and job.choose("written out", large, (False, True)):
+        return copies(turns, "k")
+    return loop(turns, "k", unroll=turns)
 
 
 def _gather(

@@ -26,14 +26,26 @@ class Tile(NamedTuple):
         return self.rows * self.columns * self.slices // (self.thread_rows * self.thread_columns)
 
     @property
+    def stages(self) -> int:
+        return 2
+
+    @property
     def staged(self) -> int:
-        """The elements of two stages, with the most padding that they can have."""
-        return 2 * self.depth * (self.rows + self.columns + 8)
+        """The elements of its stages, with the most padding that they can have."""
+        return self.stages * self.depth * (self.rows + self.columns + 8)
 
     def shared_elements(self, available: int) -> int:
         """Return the length of the shared array, which also takes the slices' sums at the end."""
         sums = self.rows * self.columns * self.slices
-        return max(self.staged, min(sums, 4096, available))
+        return max(self.staged, min(sums, 2048 * self.stages, available))
+
+
+class LeanTile(Tile):
+    """A tile that waits at a second barrier each step, and so needs half the shared memory."""
+
+    @property
+    def stages(self) -> int:
+        return 1
 
 
 class WarpTile(Tile):
@@ -64,6 +76,12 @@ TILES = (
     WarpTile(128, 64, 8, 8, 1, 16),
     WarpTile(64, 64, 4, 8, 1, 16),
     WarpTile(32, 64, 4, 8, 2, 32),
+    LeanTile(128, 32, 8, 4, 1, 16),
+    LeanTile(64, 64, 8, 4, 1, 16),
+    LeanTile(64, 32, 4, 4, 1, 32),
+    LeanTile(32, 64, 8, 4, 2, 32),
+    LeanTile(32, 32, 8, 4, 4, 64),
+    LeanTile(16, 32, 8, 4, 8, 64),
 )
 
 _PARTS = (1, 2, 3, 4, 5, 6, 8, 12, 16)
@@ -91,7 +109,7 @@ def _cycles(tile: Tile, limits: _Limits, sizes: tuple[int, ...]) -> float:
     by_warps = isinstance(tile, WarpTile)
     step = (
         tile.depth * (area / (1024 if by_warps else 128) + 0.086 * (tile.rows + tile.columns))
-        + 0.15 * tile.threads
+        + (0.15 if tile.stages == 2 else 0.2) * tile.threads
     )
     # The largest tile leaves room for too few other groups to hide the time of its stores.
     stores = area * (0.085 * tile.slices + (0.7 if tile.thread_rows > 8 else 0.1))
@@ -113,6 +131,7 @@ def _fits(tile: Tile, limits: _Limits) -> bool:
         and tile.staged <= limits.shared_elements
         and tile.thread_rows * tile.thread_columns <= limits.sums
         and (limits.warps or not isinstance(tile, WarpTile))
+        and (limits.scarce_shared or not isinstance(tile, LeanTile))
     )
 
 
