@@ -81,7 +81,7 @@ def test_attention_takes_the_largest_tiles_when_there_are_many_queries():
 def test_rows_of_any_width_are_resized_without_spreading_an_infinity(options):
     x = normal(1, 3, 7, 701)
     x[0, 1, 3, 350] = np.inf
-    for sizes in (13, 1401), (5, 701 // 7), (4, 333):
+    for sizes in (13, 1401), (5, 701 // 7), (4, 333), *((4, 16 * n) for n in (13, 17, 37)):
         y = opsx.resize(x, sizes, **options, device="cl")
         np.testing.assert_allclose(y, opsx.resize(x, sizes, **options, device="ref"), atol=3e-6)
 

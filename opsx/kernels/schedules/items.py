@@ -30,7 +30,7 @@ def power_of_two_above(size: int, most: int) -> int:
 
 
 def overlapping(first: Index, part: int, size: int) -> Index:
-    """Return where a part of `size` starts. The last overlaps the one before, and so is whole."""
+    """Move a part that starts within `size` back, if it would end outside. It is then whole."""
     return first if divides(part, size) else clamped(first, size - part + 1)
 
 

@@ -115,7 +115,7 @@ def _by_rows(job: Job, axes: Sequence[Axis | None], order: Order, along: Axis) -
             return arrange(order, (*unravel(clamped(band * lanes + row, rows), row_shape), columns))
 
         def columns(vector: Index) -> Index:
-            return whole_vector(stretch * own + vector, lanes, along.new)
+            return whole_vector(clamped(stretch * own + vector, vectors), lanes, along.new)
 
         start = along.taps(columns(Index())[0])[0][0]
         end = along.taps(columns(Index.of(own - 1))[-1])[0][-1]
