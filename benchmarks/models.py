@@ -17,6 +17,7 @@ from benchmarks.model_files import BUILT, PUBLISHED, QUANTIZED, TFLITE, prepare
 from benchmarks.timing import seconds_per_call, settle
 
 PEERS = ("torch", "torch-graph", "torch-compiled", "onnxruntime", "tinygrad", "litert")
+_HALVES = "float16"
 
 
 def main(
@@ -26,6 +27,7 @@ def main(
     ),
     batches: str = "1,32",
     peers: Annotated[str, Option(help=f"Some of {','.join(PEERS)}, or 'none'.")] = "",
+    halves: Annotated[bool, Option(help='Also time the first with precision="float16".')] = False,
     budget: Annotated[float, Option(help="The seconds for each timing.")] = 0.5,
     profile: Annotated[int, Option(help="Also list this many of the slowest kernels.")] = 0,
     json_path: Annotated[Path | None, Option("--json", help="Also write the results here.")] = None,
@@ -40,19 +42,24 @@ def main(
     for name in models.replace("tflite", ",".join(TFLITE)).split(","):
         able = [peer for peer in chosen if (peer == "litert") == (name in TFLITE)]
         for batch in [1] if name in TFLITE else map(int, batches.split(",")):
-            results.append(_measure(name, batch, devices, able, place, budget, profile))
+            results.append(_measure(name, batch, devices, halves, able, place, budget, profile))
             if json_path:
                 json_path.write_text(json.dumps(results, indent=1))
-    if any(each.id in result["faults"] for result in results for each in devices):
+    if any(who not in PEERS for result in results for who in result["faults"]):
         raise typer.Exit(1)
 
 
-def _measure(name, batch, devices, peers, place, budget, profile):
+def _measure(name, batch, devices, halves, peers, place, budget, profile):
     path, feeds = prepare(name, batch)
     memory = {}
     makers = {
         each.id: functools.partial(runners.in_opsx, each, path, feeds, memory) for each in devices
     }
+    integers = name.endswith("int8")
+    if halves and not integers:
+        makers[_HALVES] = functools.partial(
+            runners.in_opsx, devices[0], path, feeds, precision="float16"
+        )
     for peer in peers:
         library, _, form = peer.partition("-")
         makers[peer] = {
@@ -61,7 +68,6 @@ def _measure(name, batch, devices, peers, place, budget, profile):
             "tinygrad": functools.partial(runners.in_tinygrad, path, feeds),
             "litert": functools.partial(runners.in_litert, path, feeds),
         }[library]
-    integers = name.endswith("int8")
     call, _, download = (
         runners.in_litert(path, feeds, reference=integers)
         if name in TFLITE
@@ -76,7 +82,10 @@ def _measure(name, batch, devices, peers, place, budget, profile):
                 # An integer model may be one step off. LiteRT's quick kernels round in other ways.
                 steps = np.inf if contender == "litert" else step
                 tolerance = steps if integers else 1e-4
-                seconds[contender] = _check_and_time(*runner, truth, tolerance, budget)
+                check = functools.partial(_check_each, truth, tolerance)
+                if contender == _HALVES:
+                    check = functools.partial(_check_direction, truth)
+                seconds[contender] = _check_and_time(*runner, check, budget)
         except Exception as error:  # One failure must not cost the rest of the run.
             faults[contender] = f"{type(error).__name__}: {error}"[:300]
             continue
@@ -101,12 +110,22 @@ def _twice_the_peers_gap(path, feeds, truth):
     return max(2 * np.abs(plain - truth).max() / max(np.abs(truth).max(), 1), 1 / 127)
 
 
-def _check_and_time(call, wait, download, truth, tolerance, budget):
-    for _ in range(3):  # Recorders and compilers replay only from the third call.
-        result = call()
-    error = np.abs(download(result) - truth).max() / max(np.abs(truth).max(), 1)
+def _check_each(truth, tolerance, result):
+    error = np.abs(result - truth).max() / max(np.abs(truth).max(), 1)
     if not error <= tolerance:
         raise ValueError(f"its result is off by {error:.1e} of the largest")
+
+
+def _check_direction(truth, result):
+    cosine = np.vdot(truth, result) / np.linalg.norm(truth) / np.linalg.norm(result)
+    if not cosine >= 0.999:
+        raise ValueError(f"its result has a cosine similarity of {cosine:.4f}")
+
+
+def _check_and_time(call, wait, download, check, budget):
+    for _ in range(3):  # Recorders and compilers replay only from the third call.
+        result = call()
+    check(download(result))
     settle()
     return seconds_per_call(call, wait, budget)
 

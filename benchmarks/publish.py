@@ -22,6 +22,7 @@ _NAMES = {
     "onnxruntime": "ONNX Runtime",
     "tinygrad": "tinygrad",
     "litert": "LiteRT",
+    "float16": "opsx, float16",
 }
 _VERDICTS = {True: "met", False: "**missed**"}
 
