@@ -43,3 +43,9 @@ def test_a_few_of_a_long_row_keep_the_stable_order(k):
     for largest in (True, False):
         ours, theirs = (opsx.top_k(x, k, largest=largest, device=name) for name in ("cl", "ref"))
         np.testing.assert_array_equal(ours, theirs)
+
+
+def test_a_product_widens_every_half_exactly():
+    halves = np.arange(2**16, dtype=np.uint16).view(np.float16)[:, None]
+    ones = np.ones((1, 16), np.float16)
+    np.testing.assert_array_equal(opsx.matmul(halves, ones, device="cl"), halves.repeat(16, 1))

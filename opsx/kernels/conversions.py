@@ -77,7 +77,8 @@ def _converts_vector(x: Expr) -> bool:
 
 def from_half(bits: Expr) -> Expr:
     """Return the float16 in the low 16 bits of a uint32, as float32."""
-    if _converts_halves():
+    quick = bits.lanes == 1 and "half_vectors" in current().capabilities.features
+    if quick or _converts_halves():
         return builtin("from_half", bits, dtype=FLOAT32)
     if _converts_vector(bits):
         return builtin("from_half_vector", bits, dtype=FLOAT32)

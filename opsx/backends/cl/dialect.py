@@ -70,10 +70,21 @@ __attribute__((always_inline)) float16 {name}(float16 a, float16 b) {{
 }}"""
 
 
-def _vector_halves(n: int) -> dict[str, str]:
+def _x86_halves(n: int) -> dict[str, str]:
     """Return conversions by x86's instructions. PoCL's own go one lane at a time."""
     test = f"#ifdef {'__AVX512F__' if n == 16 else '__F16C__'}"
     return {
+        "from_half": """\
+__attribute__((always_inline)) float from_half(uint word) {
+#ifdef __F16C__
+    float4 x;
+    __asm__("vcvtph2ps %1, %0" : "=v"(x) : "v"((uint4)(word, 0, 0, 0)));
+    return x.s0;
+#else
+    ushort bits = word;
+    return vload_half(0, (const half *)&bits);
+#endif
+}""",
         "from_half_vector": f"""\
 __attribute__((always_inline)) float{n} from_half_vector(uint{n} words) {{
     ushort{n} bits = convert_ushort{n}(words);
@@ -123,7 +134,8 @@ class OpenCL(Dialect):
             self.native_lanes = min(max(capabilities.vector_bytes // 4, 4), 16)
         self.has_exp = self.native_lanes == 1
         self._helpers = _HELPERS | dots.helpers(capabilities.features, self.native_lanes)
-        self._helpers |= _vector_halves(self.native_lanes)
+        if self.native_lanes > 1:
+            self._helpers |= _x86_halves(self.native_lanes)
         if self.native_lanes == 16:
             self.extreme_lanes = 16
             self._helpers |= {each[0]: _extreme(*each) for each in _EXTREMES}
