@@ -84,7 +84,7 @@ def _measure(name, batch, devices, halves, peers, place, budget, profile):
                 tolerance = steps if integers else 1e-4
                 check = functools.partial(_check_each, truth, tolerance)
                 if contender == _HALVES:
-                    check = functools.partial(_check_direction, truth)
+                    check = functools.partial(_check_overall, truth)
                 seconds[contender] = _check_and_time(*runner, check, budget)
         except Exception as error:  # One failure must not cost the rest of the run.
             faults[contender] = f"{type(error).__name__}: {error}"[:300]
@@ -116,10 +116,11 @@ def _check_each(truth, tolerance, result):
         raise ValueError(f"its result is off by {error:.1e} of the largest")
 
 
-def _check_direction(truth, result):
-    cosine = np.vdot(truth, result) / np.linalg.norm(truth) / np.linalg.norm(result)
-    if not cosine >= 0.999:
-        raise ValueError(f"its result has a cosine similarity of {cosine:.4f}")
+def _check_overall(truth, result):
+    """At this distance, a result of the right length has a cosine similarity of 0.999."""
+    error = np.linalg.norm(result - truth) / np.linalg.norm(truth)
+    if not error <= 0.002**0.5:
+        raise ValueError(f"its result is off by {error:.1e} of its length")
 
 
 def _check_and_time(call, wait, download, check, budget):

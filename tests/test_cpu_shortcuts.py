@@ -45,7 +45,9 @@ def test_a_few_of_a_long_row_keep_the_stable_order(k):
         np.testing.assert_array_equal(ours, theirs)
 
 
-def test_a_product_widens_every_half_exactly():
+def test_every_float16_is_widened_exactly_by_itself(cl_on_cpu):
     halves = np.arange(2**16, dtype=np.uint16).view(np.float16)[:, None]
     ones = np.ones((1, 16), np.float16)
-    np.testing.assert_array_equal(opsx.matmul(halves, ones, device="cl"), halves.repeat(16, 1))
+    plan = opsx.configure(opsx.multiply, halves, ones, device=cl_on_cpu)
+    assert ("from_half(" in plan.source) == ("half_vectors" in cl_on_cpu.capabilities.features)
+    np.testing.assert_array_equal(plan(halves, ones), halves.repeat(16, 1))

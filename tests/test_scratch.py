@@ -60,6 +60,14 @@ def test_tensors_that_are_packed_into_one_buffer_stay_right_at_many_sizes(device
         assert len(executable.scratch) == 1
 
 
+def test_a_device_may_state_a_finer_alignment_than_starts_can_count(gles_like):
+    text = NARROWING.replace("256", "250").replace("64", "60")
+    feeds = {"x": noise(1001, 8), "wide": noise(8, 250), "narrow": noise(250, 60)}
+    feeds["square"] = noise(60, 60) / 8
+    model, judge = load(text, device=gles_like(part_alignment=16)), load(text, device="ref")
+    np.testing.assert_allclose(model.run(feeds)["y"], judge.run(feeds)["y"], atol=0.01)
+
+
 @pytest.mark.parametrize("shape", [(70, 100), (33, 9, 20), (5, 3), (200, 1, 64)])
 def test_a_row_major_copy_has_the_same_elements(shape):
     whole = np.arange(np.prod(shape), dtype=np.float32).reshape(shape)

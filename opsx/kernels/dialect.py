@@ -50,7 +50,8 @@ C_OPERATIONS = {
 (ties to even), "isnan", "multiply_high", "from_half" (of a word's low 16 bits) and "to_halves".
 With the feature of that name, it adds "dot_uu", "dot_us" or "dot_ss" of int32 vectors of its
 `native_lanes`: {2} plus the products of the unsigned or signed bytes of {0} and {1}.
-With "half_vectors", it adds "from_half_vector" and "to_half_vector" of such vectors."""
+With "half_vectors", it adds "from_half_vector" and "to_half_vector" of such vectors, and its
+"from_half" is used for single elements."""
 
 _name = functools.cache(str)
 """NumPy takes microseconds to name a dtype."""

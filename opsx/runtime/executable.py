@@ -2,12 +2,14 @@
 
 import contextlib
 import functools
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 from opsx.core import sizes, trees
 from opsx.core.device import Device
 from opsx.core.graph import Value
+from opsx.kernels.driver import START_UNIT
 from opsx.runtime.blueprint import Blueprint
 from opsx.runtime.faults import Fault, merge_faults
 from opsx.runtime.memory import Bin, pool
@@ -119,7 +121,7 @@ class Executable:
             rest = {place: on_device[place] for place in chosen if chosen[place] not in self._slots}
             bins = {chosen[place]: pool(device).bin(chosen[place].nbytes) for place in rest}
             whole = sum(bin.nbytes for bin in bins.values())
-            alignment = device.capabilities.part_alignment
+            alignment = math.lcm(device.capabilities.part_alignment, START_UNIT)
             packs = alignment and len(bins) <= _MOST_PACKED and self._is_wasteful(whole, on_device)
             if not (packs and self._add_parts(device, rest, alignment, whole)):
                 self.scratch += [(self._add(shared), bin) for shared, bin in bins.items()]

@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import opsx
+from opsx.backends.gles import egl
 from tests.deployment.tools import layer, layer_file, noise
 
 
@@ -71,6 +72,30 @@ def test_an_interrupt_while_compiling_leaves_the_model_usable(device):
         if not struck:
             break
     assert at > 1000
+
+
+def test_an_interrupt_leaves_no_gl_work_behind_the_last_fence(monkeypatch):
+    x, events = opsx.asarray(noise(8), device="gles"), []
+
+    class Fence:
+        def set(self):
+            events.append("fence")
+
+        def wait(self):
+            pass
+
+    def work():
+        with x.device.lock:
+            events.append("work")
+
+    monkeypatch.setattr(x.device.lock, "_fence", Fence())
+    for at in itertools.count():
+        struck = interrupted(work, at)
+        assert events[-1:] != ["work"], f"at {at}"
+        assert not egl.current_context()
+        if not struck:
+            break
+    assert at > 5
 
 
 def test_an_interrupted_cl_launch_forgets_which_arguments_it_has_set(monkeypatch):

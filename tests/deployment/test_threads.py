@@ -72,15 +72,20 @@ def test_a_context_that_is_released_without_waiting_is_awaited_by_the_next_threa
     code = """
         from concurrent.futures import ThreadPoolExecutor
         from opsx.backends.gles import egl, fence
-        egl._SLOW_TO_RELEASE, waits, wait = b"", [], fence.Fence.wait
-        fence.Fence.wait = lambda self: waits.append(wait(self))
-        x = opsx.asarray(np.ones(8, np.float32), device="gles") * 2
-        waits.clear()
-        y = x + x
-        same_thread = len(waits)
-        print(same_thread, ThreadPoolExecutor(1).submit(y.numpy).result()[0], len(waits))
+        egl._SLOW_TO_RELEASE, calls, Fence = b"", [], fence.Fence
+        for name in "set", "wait":
+            def record(self, name=name, method=getattr(Fence, name)):
+                method(self)
+                calls.append(name if self._sync else "nothing")
+            setattr(Fence, name, record)
+        x = opsx.asarray(np.ones(8, np.float32), device="gles")
+        x + x
+        calls.clear()
+        with x.device.lock:
+            y = x + x + x
+        print(ThreadPoolExecutor(1).submit(y.numpy).result()[0], *calls)
     """
-    assert in_new_process(code, "gles") == "0 4.0 1"
+    assert in_new_process(code, "gles") == "3.0 set wait set"
 
 
 def test_threads_may_race_to_the_very_first_call(device):

@@ -87,7 +87,7 @@ def sweep(
                 column = overlapping(column, lanes, length)
                 body(arrange(order, _in_row(row, column + lane(lanes), sizes, outer)))
         return even
-    with _each_vector(job, name, ceil_div(count, lanes), cost) as item:
+    with _each_vector(job, name, count, lanes, cost) as item:
         first = item * lanes
         row, column = divmod(first, length) if outer else (Index(), first)
         fits = (column + (lanes - 1)).within(length)
@@ -99,12 +99,15 @@ def sweep(
     return True
 
 
-def _each_vector(job: Job, name: str, count: int, cost: int) -> AbstractContextManager[Index]:
+def _each_vector(
+    job: Job, name: str, count: int, lanes: int, cost: int
+) -> AbstractContextManager[Index]:
+    vectors = ceil_div(count, lanes)
     if (mapped := job.capabilities.mapped_bytes) and cost <= _MEMORY_BOUND:
         tensors = (x for x in (job.root, *job.group.leaves) if _is_streamed(x.shape, count))
         if typical(sum(x.size * x.dtype.itemsize for x in tensors)) > mapped:
-            return each_item_in_stretches(job, name, count)
-    return each_item(job, name, count, cost)
+            return each_item_in_stretches(job, name, vectors)
+    return each_item(job, name, vectors, cost)
 
 
 def _in_row(row: Index, column: Index, sizes: Shape, outer: int) -> Coordinates:
