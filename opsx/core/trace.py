@@ -37,6 +37,8 @@ class Trace:
     """Whether `read_size` answers with its bound, for a trace that is only validated."""
     eager: bool = False
     """Whether it is for one plain call of an operator, and not for a plan or a model."""
+    halves: bool = False
+    """Whether intermediate results may be stored as float16."""
     running: list["Op[..., Any]"] = field(default_factory=list)
     captured: dict[int, tuple[Any, Value]] = field(default_factory=dict)
 

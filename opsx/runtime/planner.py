@@ -80,6 +80,7 @@ class Request:
         self, *, guess_sizes: bool = False, earlier: Sequence[Sequence[int]] | None = None
     ) -> tuple[Trace, Traced]:
         trace = Trace(evaluate, SizeTable(earlier), guesses_sizes=guess_sizes)
+        trace.halves = self.options.halves
         with tracing(trace):
             traced = self.body(trace, [feed.value(trace.sizes) for feed in self.feeds])
         if not self.whole:

@@ -158,3 +158,13 @@ def test_explain_shows_a_models_kernels_and_where_it_is_cut():
     assert "Peak memory" in story
     feeds = {"input": np.zeros((1, 576), np.float32), "sr": np.array(16000)}
     assert "The host reads" in opsx.explain(opsx.load(fetch("silero_vad"), device="ref"), feeds)
+
+
+def test_the_text_detector_keeps_its_bound_in_float16():
+    # Its activations fit float16, but would not once Winograd's transform had magnified them.
+    feeds = {"x": page((0, 0, 256, 128), (256, 128))}
+    model = opsx.load(fetch("ppocr_det"), device="cl", fallback=False, precision="float16")
+    [actual], [expected] = model.run(feeds).values(), peer(fetch("ppocr_det")).run(None, feeds)
+    assert (
+        np.vdot(actual, expected) >= 0.999 * np.linalg.norm(actual) * np.linalg.norm(expected) > 0
+    )

@@ -152,8 +152,9 @@ def convolve(signature: Signature, capabilities: Capabilities) -> Rule:
             _, strides, dilations, *_ = zip(*axes, strict=True)
             groups = signature.attributes["groups"]
             return convolution._convolve(x, weight, strides, 0, dilations, groups, result.dtype)
-        in_model = weight.known and not active().eager
-        if in_model and (side := winograd.tile_side(signature, capabilities)):
+        # Winograd's transform magnifies values up to 100 times, which float16 has no room for.
+        may_transform = weight.known and not (active().eager or active().halves)
+        if may_transform and (side := winograd.tile_side(signature, capabilities)):
             return winograd.convolve(x, weight, signature, side)
         return _as_contraction(x, weight, fill, signature, capabilities)
 
