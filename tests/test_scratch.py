@@ -52,7 +52,7 @@ m (float[N, 8] x, float[8, 256] wide, float[256, 64] narrow, float[64, 64] squar
 def test_tensors_that_are_packed_into_one_buffer_stay_right_at_many_sizes(device):
     model, judge = load(NARROWING, device=device), load(NARROWING, device="ref")
     weights = {"wide": noise(8, 256), "narrow": noise(256, 64), "square": noise(64, 64) / 8}
-    for rows in [*range(1001, 1041, 8), 1001]:
+    for rows in [*range(1001, 1041, 2), 1001]:
         feeds = {"x": noise(rows, 8, seed=rows), **weights}
         np.testing.assert_allclose(model.run(feeds)["y"], judge.run(feeds)["y"], atol=0.01)
         (executable,) = model.parts(feeds)
